@@ -1,0 +1,67 @@
+//! What a run tells the world. The loop never prints or writes; its consumers do.
+
+use std::{io, sync::Arc, time::Duration};
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::Outcome;
+use crate::{
+    message::{Entry, Usage},
+    model::{Attempt, Finish},
+};
+
+pub enum Event<'a> {
+    Message {
+        entry: &'a Entry,
+        purpose: Purpose,
+        /// How the model ended it, if the model wrote it.
+        finish: Option<Finish>,
+        /// How long the tool ran, if it is a result.
+        took: Option<Duration>,
+    },
+    /// One request to the backend. If it succeeded, the next event is its reply.
+    ModelCall(ModelCall<'a>),
+    Finished {
+        outcome: &'a Outcome,
+        usage: Usage,
+        warnings: &'a [String],
+    },
+}
+
+pub struct ModelCall<'a> {
+    pub purpose: Purpose,
+    pub messages: &'a [Arc<Entry>],
+    pub tools: Option<&'a Arc<RawValue>>,
+    pub attempt: Attempt<'a>,
+}
+
+/// Why a model call is made, or a message written.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Turn,
+    LastTurn,
+    InputWrapper,
+    OutputWrapper,
+}
+
+impl Purpose {
+    /// Whether it belongs to the agent's own conversation.
+    pub fn is_conversation(self) -> bool {
+        matches!(self, Self::Turn | Self::LastTurn)
+    }
+}
+
+pub trait Sink: Send + Sync {
+    /// Events are numbered from 1 without gaps. `round` counts the agent's turns.
+    fn record(&mut self, number: u64, round: u64, event: &Event);
+
+    /// A piece of the model's reasoning as it arrives. The whole comes again with its message.
+    fn thinking(&mut self, _text: &str) {}
+
+    /// Called before the run waits for anything, so that a crash loses nothing that has happened.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

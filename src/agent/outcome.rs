@@ -1,0 +1,134 @@
+//! How a run ends.
+
+use crate::model::{Fault, Finish, ModelError};
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Answered(String),
+    /// The best answer that the model could give within a limit.
+    CutShort {
+        text: String,
+        limit: Limit,
+    },
+    Cancelled,
+    Failed(Failure),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limit {
+    Rounds,
+    ModelCalls,
+    Time,
+    OutputTokens,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Backend(String),
+    /// Our own machinery: the disk, the sandbox, a bug.
+    #[error("{0}")]
+    Internal(String),
+}
+
+/// Why work cannot go on.
+#[derive(Debug)]
+pub enum Stop {
+    Limit(Limit),
+    Cancelled,
+    Failed(Failure),
+}
+
+impl Outcome {
+    pub fn from_reply(text: String, finish: Finish) -> Self {
+        match finish {
+            Finish::Length => Self::CutShort { text, limit: Limit::OutputTokens },
+            Finish::Stop | Finish::ToolCalls => Self::Answered(text),
+        }
+    }
+
+    /// The name for this ending in traces and replies.
+    pub fn termination(&self) -> &'static str {
+        match self {
+            Self::Answered(_) => "result",
+            Self::CutShort { limit: Limit::Rounds, .. } => "round_limit",
+            Self::CutShort { limit: Limit::ModelCalls, .. } => "call_limit",
+            Self::CutShort { limit: Limit::Time, .. } => "time_limit",
+            Self::CutShort { limit: Limit::OutputTokens, .. } => "output_limit",
+            Self::Cancelled => "cancelled",
+            Self::Failed(Failure::Backend(_)) => "backend_error",
+            Self::Failed(Failure::Internal(_)) => "internal_error",
+        }
+    }
+
+    pub fn answer(&self) -> Option<&str> {
+        match self {
+            Self::Answered(text) | Self::CutShort { text, .. } => Some(text),
+            Self::Cancelled | Self::Failed(_) => None,
+        }
+    }
+
+    pub fn error(&self) -> &str {
+        match self {
+            Self::Failed(Failure::Backend(why) | Failure::Internal(why)) => why,
+            Self::Answered(_) | Self::CutShort { .. } | Self::Cancelled => "",
+        }
+    }
+}
+
+impl Limit {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Rounds => "the limit on rounds",
+            Self::ModelCalls => "the limit on model calls",
+            Self::Time => "the time limit",
+            Self::OutputTokens => "the limit on output tokens",
+        }
+    }
+}
+
+impl Failure {
+    pub fn no_text(finish: Finish) -> Self {
+        Self::Backend(match finish {
+            Finish::Length => "the model used up its output tokens before it wrote an answer".to_owned(),
+            Finish::Stop | Finish::ToolCalls => "the model wrote no answer".to_owned(),
+        })
+    }
+
+    pub fn unrecorded(error: std::io::Error) -> Self {
+        Self::Internal(format!("the trace could not be written: {error}"))
+    }
+
+    pub(super) fn after(self, limit: Limit) -> Self {
+        Self::Backend(format!("the run reached {}, and {self}", limit.describe()))
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<ModelError> for Stop {
+    fn from(error: ModelError) -> Self {
+        match error.fault {
+            Fault::Cancelled => Self::Cancelled,
+            Fault::OutOfTime => Self::Limit(Limit::Time),
+            _ => Self::Failed(Failure::Backend(error.message)),
+        }
+    }
+}
+
+impl From<Stop> for Outcome {
+    /// A limit that gets this far has left no answer.
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Limit(limit) => {
+                Self::Failed(Failure::Backend("the model gave no answer in time".to_owned()).after(limit))
+            }
+            Stop::Cancelled => Self::Cancelled,
+            Stop::Failed(failure) => Self::Failed(failure),
+        }
+    }
+}

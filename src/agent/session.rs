@@ -1,0 +1,184 @@
+//! A run's link to its model: the budget, the numbering of events, and the sum of what was used.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::value::RawValue;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Event, Failure, Limit, ModelCall, Outcome, Purpose, Sink, Stop};
+use crate::{
+    config::Settings,
+    message::{Entry, Message, ToolResult, Usage, estimate_tokens},
+    model::{Backend, Finish, Leash, Notice, Parameters, Request},
+};
+
+pub struct Session {
+    backend: Arc<Backend>,
+    settings: Arc<Settings>,
+    model: String,
+    parameters: Parameters,
+    journal: Journal,
+    pub(super) leash: Leash,
+    model_calls: u64,
+    pub usage: Usage,
+    pub warnings: Vec<String>,
+}
+
+struct Journal {
+    sinks: Vec<Box<dyn Sink>>,
+    events: u64,
+    round: u64,
+}
+
+pub struct Ask<'a> {
+    pub purpose: Purpose,
+    pub messages: &'a [Arc<Entry>],
+    pub tools: Option<&'a Arc<RawValue>>,
+    pub max_tokens: Option<u64>,
+}
+
+impl<'a> Ask<'a> {
+    pub fn new(purpose: Purpose, messages: &'a [Arc<Entry>]) -> Self {
+        Self { purpose, messages, tools: None, max_tokens: None }
+    }
+}
+
+impl Session {
+    pub fn new(
+        backend: Arc<Backend>,
+        settings: Arc<Settings>,
+        model: String,
+        parameters: Parameters,
+        sinks: Vec<Box<dyn Sink>>,
+        cancel: CancellationToken,
+    ) -> Self {
+        Self {
+            leash: Leash { deadline: Instant::now() + settings.max_runtime, cancel },
+            backend,
+            settings,
+            model,
+            parameters,
+            journal: Journal { sinks, events: 0, round: 0 },
+            model_calls: 0,
+            usage: Usage::default(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// One model call is kept back for the last turn.
+    pub(super) fn begin_round(&mut self) -> Result<(), Stop> {
+        let limits = [
+            (Limit::Rounds, self.journal.round >= self.settings.max_rounds),
+            (Limit::ModelCalls, self.model_calls + 1 >= self.settings.max_model_calls),
+            (Limit::Time, Instant::now() >= self.leash.deadline),
+        ];
+        if let Some((limit, _)) = limits.into_iter().find(|(_, reached)| *reached) {
+            return Err(Stop::Limit(limit));
+        }
+        self.journal.round += 1;
+        Ok(())
+    }
+
+    pub(super) fn begin_last_turn(&mut self) {
+        self.journal.round += 1;
+        self.allow_one_more_call();
+    }
+
+    /// An answer is worth waiting for even after the run's time is up.
+    pub fn allow_one_more_call(&mut self) {
+        self.leash.deadline = self.leash.deadline.max(Instant::now() + self.settings.model_timeout);
+    }
+
+    pub fn add(&mut self, message: Message, purpose: Purpose) -> Arc<Entry> {
+        self.record(message, purpose, None, None)
+    }
+
+    pub(super) fn add_result(&mut self, result: ToolResult, took: Duration) -> Arc<Entry> {
+        self.record(Message::Tool(result), Purpose::Turn, None, Some(took))
+    }
+
+    fn record(
+        &mut self,
+        message: Message,
+        purpose: Purpose,
+        finish: Option<Finish>,
+        took: Option<Duration>,
+    ) -> Arc<Entry> {
+        let entry = Arc::new(Entry::new(self.journal.events + 1, message, self.settings.tokens_per_image));
+        self.journal.emit(&Event::Message { entry: &entry, purpose, finish, took });
+        entry
+    }
+
+    /// Calls the model, and records every attempt and the reply.
+    pub async fn ask(&mut self, ask: Ask<'_>) -> Result<(Arc<Entry>, Finish), Stop> {
+        self.flush()?;
+        let Ask { purpose, messages, tools, .. } = ask;
+        self.model_calls += u64::from(!matches!(purpose, Purpose::InputWrapper | Purpose::OutputWrapper));
+        let steady = (!purpose.is_conversation()).then(|| self.parameters.steady());
+        let request = Request {
+            model: &self.model,
+            messages,
+            tools: tools.map(|tools| &**tools),
+            parameters: steady.as_ref().unwrap_or(&self.parameters),
+            max_tokens: ask.max_tokens.unwrap_or(self.settings.max_output_tokens),
+            leash: &self.leash,
+        };
+        let (journal, mut unsent) = (&mut self.journal, Vec::new());
+        let mut notify = |notice: Notice| match notice {
+            Notice::Thinking(text) => journal.sinks.iter_mut().for_each(|sink| sink.thinking(text)),
+            Notice::Tried(attempt) => {
+                let will_wait = attempt.result.is_err();
+                unsent =
+                    request.parameters.sampling.keys().filter(|name| !attempt.fields.contains_key(*name)).collect();
+                journal.emit(&Event::ModelCall(ModelCall { purpose, messages, tools, attempt }));
+                if will_wait {
+                    // A failure here comes back at the next flush.
+                    let _ = journal.flush();
+                }
+            }
+        };
+        let reply = self.backend.complete(&request, &mut notify).await?;
+        let warnings: Vec<_> =
+            unsent.iter().map(|name| format!("the backend refuses `{name}`, so it was not sent")).collect();
+        warnings.into_iter().for_each(|warning| self.warn(warning));
+
+        let entry = self.record(Message::Assistant(reply.turn), purpose, Some(reply.finish), None);
+        let usage = reply.usage.unwrap_or_else(|| {
+            self.warn("the backend reported no usage, so token counts are estimates".to_owned());
+            let prompt_tokens = messages.iter().map(|entry| entry.tokens).sum::<u64>()
+                + tools.map_or(0, |tools| estimate_tokens(tools.get()));
+            Usage { prompt_tokens, completion_tokens: entry.tokens, ..Usage::default() }
+        });
+        self.usage += usage;
+        Ok((entry, reply.finish))
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), Failure> {
+        self.journal.flush()
+    }
+
+    /// Records the ending. A run whose record could not be written has failed.
+    pub fn finish(&mut self, outcome: Outcome) -> Outcome {
+        self.journal.emit(&Event::Finished { outcome: &outcome, usage: self.usage, warnings: &self.warnings });
+        self.flush().map_or_else(Outcome::Failed, |()| outcome)
+    }
+}
+
+impl Journal {
+    fn emit(&mut self, event: &Event) {
+        self.events += 1;
+        self.sinks.iter_mut().for_each(|sink| sink.record(self.events, self.round, event));
+    }
+
+    fn flush(&mut self) -> Result<(), Failure> {
+        // One sink's failure must not keep the others from recording it.
+        self.sinks.iter_mut().map(|sink| sink.flush()).fold(Ok(()), Result::and).map_err(Failure::unrecorded)
+    }
+}

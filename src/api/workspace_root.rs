@@ -1,0 +1,51 @@
+//! Whether a request may have the workspace that it names.
+
+use std::path::Path;
+
+use axum::http::StatusCode;
+
+use super::{ApiError, Server};
+use crate::runs::{RunId, WorkspaceChoice};
+
+/// File tools run inside the server, so through these they would read its memory and devices.
+const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+
+/// Blocks.
+pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceChoice, ApiError> {
+    let Some(requested) = requested.filter(|path| !path.is_empty()) else { return Ok(WorkspaceChoice::Fresh) };
+    let refuse = |why: &str| Err(ApiError::invalid("workspace-root", why).with_status(StatusCode::FORBIDDEN));
+    if Path::new(&requested).is_relative() {
+        return Ok(WorkspaceChoice::Unusable { requested, reason: "is not an absolute path" });
+    }
+    // A path that does not exist is judged by its nearest ancestor, so that a refusal tells nothing about it.
+    let nearest = Path::new(&requested)
+        .ancestors()
+        .enumerate()
+        .find_map(|(depth, path)| Some((depth == 0, path.canonicalize().ok()?)));
+    let (exists, path) = nearest.unwrap_or_default();
+    if server.access.workspace_roots.as_ref().is_some_and(|roots| !roots.iter().any(|root| path.starts_with(root))) {
+        return refuse("it must lie under a folder that the server was given with --allow-workspace-root");
+    }
+    if !exists || !path.is_dir() {
+        return Ok(WorkspaceChoice::Unusable { requested, reason: "is not an existing directory" });
+    }
+
+    let (reach, runs) = (&server.runs.equipment.reach, &server.runs.options.directory);
+    if let Some(held) = reach.protected_within(&path) {
+        return refuse(&format!("it holds {}, which runs must not reach; choose a folder of its own", held.display()));
+    }
+    // With keys, an earlier run may have been another client's.
+    let is_earlier_workspace = server.access.keys.is_empty() && RunId::is_in_a_workspace(&path, runs);
+    if reach.protected.iter().any(|protected| path.starts_with(protected)) && !is_earlier_workspace {
+        return refuse("it lies among the files of other runs");
+    }
+    if KERNEL_FOLDERS.iter().any(|folder| path.starts_with(folder))
+        && !path.parent().is_some_and(|it| it.starts_with("/dev/shm"))
+    {
+        return refuse("it is one of the kernel's folders");
+    }
+    if path.to_str().is_none() {
+        return refuse("it leads to a folder whose name is not UTF-8");
+    }
+    Ok(WorkspaceChoice::Given { requested, path })
+}

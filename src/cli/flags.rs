@@ -1,0 +1,89 @@
+//! The flags of `rhea serve`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, builder::RangedU64ValueParser};
+
+use crate::config::SETTINGS;
+
+pub const DEFAULT_RUNS_DIRECTORY: &str = "./api_runs";
+
+#[derive(Args)]
+#[command(args_override_self = true, after_long_help = settings_help())]
+pub struct ServeFlags {
+    /// Folder that gets one directory for each run
+    #[arg(long, value_name = "PATH", default_value = DEFAULT_RUNS_DIRECTORY)]
+    pub api_runs_dir: PathBuf,
+    /// Address to listen on; any but loopback needs SERVER_API_KEYS or --no-auth
+    #[arg(long, default_value = "127.0.0.1")]
+    pub host: String,
+    /// Port to listen on; 0 takes a free one
+    #[arg(long, default_value_t = 8686)]
+    pub port: u16,
+    /// Runs at work at once; the others wait in order
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
+    pub max_concurrent_runs: usize,
+    /// Add this file's text to the system prompt (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub role_prompt_file: Vec<PathBuf>,
+    /// Have the model restate each request before the agent starts
+    #[arg(long, overrides_with = "no_input_wrapper")]
+    pub input_wrapper: bool,
+    /// Turn --input-wrapper off, as it is by default
+    #[arg(long)]
+    no_input_wrapper: bool,
+    /// Have the model put each answer in the form that was asked for
+    #[arg(long, overrides_with = "no_output_wrapper")]
+    pub output_wrapper: bool,
+    /// Turn --output-wrapper off, as it is by default
+    #[arg(long)]
+    no_output_wrapper: bool,
+    /// Offer this tool beside the default ones (repeatable)
+    #[arg(long, value_name = "NAME")]
+    pub extra_tool: Vec<String>,
+    /// Offer only the tools so named (repeatable)
+    #[arg(long, value_name = "NAME", conflicts_with = "extra_tool")]
+    pub tool: Vec<String>,
+    /// Confine commands; off lets them do all that this user can
+    #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
+    pub sandbox: Switch,
+    /// Let commands use the network
+    #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
+    pub sandbox_network: Switch,
+    /// Let every run read this path (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub allow_read: Vec<PathBuf>,
+    /// Let every run read and write this path (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub allow_write: Vec<PathBuf>,
+    /// Hand this environment variable to commands (repeatable)
+    #[arg(long, value_name = "NAME")]
+    pub pass_env: Vec<String>,
+    /// Take a request's workspace-root only from under this folder (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub allow_workspace_root: Vec<PathBuf>,
+    /// Accept this name in Host and Origin when there are no keys (repeatable)
+    #[arg(long, value_name = "NAME")]
+    pub allowed_host: Vec<String>,
+    /// Listen beyond loopback without keys, so that anyone who can connect can run commands
+    #[arg(long)]
+    pub no_auth: bool,
+    /// Check the flags and settings, and exit: 0 if they are good, 3 if no backend is set, else 2
+    #[arg(long)]
+    pub check: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Switch {
+    On,
+    Off,
+}
+
+fn settings_help() -> String {
+    let rows = SETTINGS.iter().map(|setting| {
+        let default =
+            if setting.default.is_empty() { String::new() } else { format!(" [default: {}]", setting.default) };
+        format!("\n  {}\n          {}{default}", setting.names.join(", "), setting.meaning)
+    });
+    format!("Settings, from the environment or else from ./.env:{}", rows.collect::<String>())
+}

@@ -1,0 +1,53 @@
+//! Arguments, terminal output and exit codes.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod flags;
+mod serve;
+mod show;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::sandbox;
+
+/// Also what clap uses for bad arguments.
+const USAGE_ERROR: u8 = 2;
+
+/// A tool-using research agent behind an OpenAI-compatible endpoint
+#[derive(Parser)]
+#[command(name = "rhea", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the agent at /v1/chat/completions
+    Serve(Box<flags::ServeFlags>),
+    /// Read the records of runs
+    #[command(subcommand)]
+    Trace(trace::Command),
+}
+
+/// The whole `rhea` program. Call it before starting any thread.
+pub fn main() -> ExitCode {
+    let ended = if std::env::args_os().nth(1).is_some_and(|argument| argument == sandbox::SUPERVISOR_ARGUMENT) {
+        sandbox::supervisor_main().map_err(Into::into)
+    } else {
+        match Cli::parse().command {
+            Command::Serve(flags) => serve::run(*flags),
+            Command::Trace(command) => command.run().map(|()| ExitCode::SUCCESS),
+        }
+    };
+    ended.unwrap_or_else(|error| {
+        // A reader such as `head` has all that it wants.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("rhea: {error:#}");
+        ExitCode::from(USAGE_ERROR)
+    })
+}

@@ -1,0 +1,103 @@
+//! `rhea trace`.
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, bail};
+use clap::{Args, Subcommand, ValueEnum};
+
+use super::{flags::DEFAULT_RUNS_DIRECTORY, show};
+use crate::runs::StoredTrace;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print a run for a person
+    Show {
+        /// A run id, `last`, a run directory or a trace file
+        run: PathBuf,
+        /// Show the system prompt, and cut nothing short
+        #[arg(long)]
+        full: bool,
+        #[command(flatten)]
+        store: Store,
+    },
+    /// Print every model request of some runs, exactly as sent, as JSON lines
+    Export {
+        /// Run ids, `last`, run directories or trace files
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<PathBuf>,
+        #[arg(long, default_value = "llm-call")]
+        format: Format,
+        #[command(flatten)]
+        store: Store,
+    },
+}
+
+#[derive(Args)]
+pub struct Store {
+    /// Where run ids are looked up
+    #[arg(long, value_name = "PATH", default_value = DEFAULT_RUNS_DIRECTORY)]
+    api_runs_dir: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// Trace rows whose payloads hold the whole request and the response
+    #[value(alias = "llm_call")]
+    LlmCall,
+    /// {"messages", "tools"} for training; the last message is the reply
+    Chat,
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        match self {
+            Self::Show { run, full, store } => show::print(&store.open(&run)?, full, &mut out)?,
+            Self::Export { runs, format, store } => {
+                for run in runs {
+                    store.open(&run)?.for_each_call(|call| -> Result<()> {
+                        let line = match format {
+                            Format::LlmCall => Some(call.as_llm_call()),
+                            Format::Chat => call.as_chat(),
+                        };
+                        Ok(line.map_or(Ok(()), |line| writeln!(out, "{line}"))?)
+                    })?;
+                }
+            }
+        }
+        Ok(out.flush()?)
+    }
+}
+
+impl Store {
+    fn open(&self, run: &Path) -> Result<StoredTrace> {
+        let id = run.to_string_lossy().replacen("chatcmpl_", "run_", 1);
+        let path = match self.api_runs_dir.join(&id) {
+            _ if run.exists() => Some(run.to_owned()),
+            _ if id == "last" => self.newest(),
+            stored => Some(stored).filter(|path| path.exists()),
+        };
+        let Some(path) = path else {
+            bail!(
+                "there is no run {} here or in {}; give its path, or --api-runs-dir",
+                run.display(),
+                self.api_runs_dir.display()
+            );
+        };
+        Ok(StoredTrace::open(&path)?)
+    }
+
+    fn newest(&self) -> Option<PathBuf> {
+        let runs = self
+            .api_runs_dir
+            .read_dir()
+            .ok()?
+            .flatten()
+            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"run_"));
+        runs.max_by_key(|entry| entry.metadata().and_then(|it| it.created().or(it.modified())).ok())
+            .map(|entry| entry.path())
+    }
+}

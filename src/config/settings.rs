@@ -1,0 +1,119 @@
+//! Every environment setting, declared once for the parser, `--help` and the docs.
+
+use std::{collections::HashMap, path::Path, time::Duration};
+
+use reqwest::Url;
+
+use super::{ConfigError, Secret, dotenv, read_text, values::*};
+
+pub struct Setting {
+    /// The main name, then others that mean the same.
+    pub names: &'static [&'static str],
+    pub default: &'static str,
+    pub meaning: &'static str,
+}
+
+macro_rules! settings {
+    ($(#[doc = $meaning:literal] $field:ident: $type:ty = $names:expr, $default:literal, $parse:expr;)*) => {
+        #[derive(Debug)]
+        pub struct Settings {
+            $(#[doc = $meaning] pub $field: $type,)*
+        }
+
+        pub const SETTINGS: &[Setting] =
+            &[$(Setting { names: &$names, default: $default, meaning: $meaning.trim_ascii() },)*];
+
+        impl Settings {
+            fn from_sources(sources: &[Source]) -> Result<Self, ConfigError> {
+                Ok(Self { $($field: look_up(sources, &$names, $default, $parse)?,)* })
+            }
+        }
+    };
+}
+
+settings! {
+    /// Base URL of an OpenAI-compatible backend. Required.
+    api_base: Option<Url> = ["API_BASE"], "", optional(url);
+    /// The backend model that `RH` stands for. Required.
+    model_name: Option<String> = ["MODEL_NAME"], "", optional(word);
+    /// The backend's key, if it needs one.
+    api_key: Option<Secret> = ["API_KEY"], "", optional(key);
+    /// Comma-separated bearer keys that clients must present.
+    server_api_keys: Vec<Secret> = ["SERVER_API_KEYS"], "", list(key);
+    /// Model turns with tools in one run.
+    max_rounds: u64 = ["MAX_AGENT_ROUNDS", "MAX_ROUNDS"], "100", count;
+    /// Model calls by the agent in one run, its last turn included. Retries and wrappers do not count.
+    max_model_calls: u64 = ["MAX_LLM_CALL_PER_RUN", "MAX_ROUNDS"], "100", count;
+    /// Seconds from the start of a run until it must give its last answer.
+    max_runtime: Duration = ["MAX_AGENT_RUNTIME_SECONDS", "MAX_RUNTIME_SECONDS"], "9000", seconds;
+    /// Seconds for one whole backend request.
+    model_timeout: Duration = ["LLM_TIMEOUT_SECONDS", "TIMEOUT_SECONDS"], "600", seconds;
+    /// Seconds of silence after which a reply that has begun is given up.
+    model_idle_timeout: Duration = ["LLM_IDLE_TIMEOUT_SECONDS"], "300", seconds;
+    /// Retries of a backend request after a passing fault.
+    max_retries: u64 = ["LLM_MAX_RETRIES", "MAX_RETRIES"], "10", whole(0..=1000);
+    /// Output tokens asked for in each model call.
+    max_output_tokens: u64 = ["LLM_MAX_OUTPUT_TOKENS", "MAX_OUTPUT_TOKENS"], "10000", count;
+    /// The model's context window, in tokens.
+    max_input_tokens: u64 = ["MAX_INPUT_TOKENS"], "320000", count;
+    /// Sampling temperature, unless the request gives one.
+    temperature: f64 = ["TEMPERATURE"], "0.6", number(0.0..=2.0);
+    /// Nucleus sampling, unless the request gives it.
+    top_p: f64 = ["TOP_P"], "0.95", number(0.0..=1.0);
+    /// Presence penalty, unless the request gives one.
+    presence_penalty: f64 = ["PRESENCE_PENALTY"], "1.1", number(-2.0..=2.0);
+    /// Which of `temperature`, `top_p` and `presence_penalty` never to send, comma-separated.
+    omitted_parameters: Vec<&'static str> = ["OMIT_GENERATE_PARAMS"], "", list(sampling_parameter);
+    /// Tokens counted for a picture until the backend reports its own count.
+    tokens_per_image: u64 = ["IMAGE_PART_TOKEN_ESTIMATE"], "1536", count;
+    /// Longest edge, in pixels, of a picture sent to the model.
+    image_max_edge: u64 = ["LLM_IMAGE_MAX_EDGE"], "1568", whole(16..=16_384);
+    /// Largest size, in bytes, of a picture sent to the model.
+    image_max_bytes: u64 = ["LLM_IMAGE_MAX_BYTES"], "524288", whole(2048..=1 << 26);
+    /// First JPEG quality tried for a picture that must be compressed.
+    image_jpeg_quality: u64 = ["LLM_IMAGE_JPEG_QUALITY"], "85", whole(1..=100);
+    /// Log every step of every run.
+    debug_agent: bool = ["DEBUG_AGENT"], "false", switch;
+}
+
+struct Source {
+    origin: &'static str,
+    values: HashMap<String, String>,
+}
+
+impl Settings {
+    /// The process environment wins over `env_file`, which need not exist. An empty value counts as unset.
+    pub fn load(env_file: &Path) -> Result<Self, ConfigError> {
+        let names = SETTINGS.iter().flat_map(|setting| setting.names);
+        let environment =
+            names.filter_map(|name| Some(((*name).to_owned(), std::env::var_os(name)?.to_string_lossy().into_owned())));
+        let mut sources = vec![Source { origin: "the environment", values: environment.collect() }];
+        // A folder of that name is a Python virtual environment.
+        if env_file.exists() && !env_file.is_dir() {
+            let values = dotenv::parse(&read_text(env_file)?).map_err(|reason| ConfigError::file(env_file, reason))?;
+            sources.push(Source { origin: ".env", values });
+        }
+        Self::from_sources(&sources)
+    }
+
+    /// The keys that must not appear in a tool's result.
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.api_key.iter().chain(&self.server_api_keys).filter(|key| !key.could_be_a_word())
+    }
+}
+
+fn look_up<T>(
+    sources: &[Source],
+    names: &[&'static str],
+    default: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<T, ConfigError> {
+    let given = sources
+        .iter()
+        .flat_map(|source| {
+            names.iter().filter_map(|name| Some((*name, source.origin, source.values.get(*name)?.trim())))
+        })
+        .find(|(_, _, text)| !text.is_empty());
+    let (name, origin, text) = given.unwrap_or((names[0], "the defaults", default));
+    parse(text).map_err(|reason| ConfigError::Value { name, origin, reason })
+}

@@ -1,0 +1,3 @@
+//! Turning files into what a model can take in.
+
+pub mod picture;

@@ -1,0 +1,100 @@
+//! What a backend's failure means for the run.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use crate::message::excerpt;
+
+const MESSAGE_CHARS: usize = 600;
+
+/// These come with 429, like a rate limit, but waiting does not help.
+const SPENT_QUOTA: [&str; 7] = [
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "spend_limit_exceeded",
+    "usage_limit_exceeded",
+    "enforced_spend_limit_reached",
+    "perday",
+    "requests per day",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    Unreachable,
+    /// Another try may succeed.
+    Passing,
+    RateLimited,
+    /// The backend objects to something in the request.
+    BadRequest,
+    Permanent,
+    Cancelled,
+    OutOfTime,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub fault: Fault,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+    /// The field that the backend blames.
+    pub param: Option<String>,
+}
+
+impl ModelError {
+    pub fn new(fault: Fault, message: impl Into<String>) -> Self {
+        Self { fault, message: message.into(), retry_after: None, param: None }
+    }
+
+    pub(super) fn passing(message: impl Into<String>) -> Self {
+        Self::new(Fault::Passing, message)
+    }
+
+    pub(super) fn noting(self, note: &str) -> Self {
+        Self { message: format!("{} ({note})", self.message), ..self }
+    }
+
+    /// `body` must already be free of keys: cutting it could otherwise leave part of one.
+    pub(super) fn from_reply(status: u16, headers: &HeaderMap, body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini wraps its error in an array, and SGLang does not wrap it at all.
+        let outer = json.get(0).unwrap_or(&json);
+        let error = outer.get("error").unwrap_or(outer);
+        let said = error["message"].as_str().or(error.as_str()).unwrap_or(body);
+        // An error inside a 200 carries its real status, if any, as its code.
+        let inner_status = error["code"].as_u64().filter(|code| (400..600).contains(code));
+        let status = if status < 300 { inner_status.map_or(status, |code| code as u16) } else { status };
+        let retry_after = retry_after(headers);
+
+        let lower = body.to_lowercase();
+        let fault = match status {
+            _ if SPENT_QUOTA.iter().any(|phrase| lower.contains(phrase)) => Fault::Permanent,
+            429 => Fault::RateLimited,
+            402 if retry_after.is_some() => Fault::RateLimited,
+            400 | 422 => Fault::BadRequest,
+            ..300 | 408 | 409 | 425 | 500.. => Fault::Passing,
+            _ => Fault::Permanent,
+        };
+        let advice = match status {
+            300..=399 => "; set API_BASE to the address that it redirects to",
+            401 => "; check API_KEY",
+            404 => "; check API_BASE and the model's name",
+            _ => "",
+        };
+        let what = if status < 300 { "reported an error".to_owned() } else { format!("answered {status}") };
+        let message = format!("the backend {what}: {}{advice}", excerpt(said, MESSAGE_CHARS));
+        Self { fault, message, retry_after, param: error["param"].as_str().map(str::to_owned) }
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
+    let until =
+        |date| Some((chrono::DateTime::parse_from_rfc2822(date).ok()?.to_utc() - chrono::Utc::now()).as_seconds_f64());
+    let seconds = header("retry-after-ms")
+        .and_then(|text| Some(text.parse::<f64>().ok()? / 1000.0))
+        .or_else(|| header("retry-after").and_then(|text| text.parse().ok().or_else(|| until(text))))?;
+    Duration::try_from_secs_f64(seconds.clamp(0.0, 1e9)).ok()
+}

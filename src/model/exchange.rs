@@ -1,0 +1,150 @@
+//! One HTTP round trip to the backend.
+
+use std::{error::Error, pin::pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use reqwest::{
+    Client, Response, Url,
+    header::{CONTENT_TYPE, HeaderMap},
+    redirect,
+};
+use sse_stream::SseByteStream;
+use tokio::time::timeout;
+
+use super::{
+    Fault, ModelError, Reply,
+    reply::{Assembly, Unusable},
+};
+use crate::config::Settings;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// A stream spends a few hundred bytes on each token.
+const MAX_REPLY_BYTES: usize = 256 << 20;
+/// How long a body may stay open after `[DONE]`. Reading it to its end lets the connection be used again.
+const LINGER: Duration = Duration::from_millis(200);
+
+pub struct Endpoint {
+    http: Client,
+    url: Url,
+    settings: Arc<Settings>,
+}
+
+impl Endpoint {
+    pub fn new(base: &Url, settings: Arc<Settings>) -> reqwest::Result<Self> {
+        let mut url = base.clone();
+        url.set_path(&format!(
+            "{}/chat/completions",
+            base.path().trim_end_matches('/').trim_end_matches("/chat/completions")
+        ));
+        // Following a redirect would take the prompt, and perhaps the key, somewhere that nobody configured.
+        let mut http = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        http = http.user_agent(concat!("rhea/", env!("CARGO_PKG_VERSION")));
+        if url.host_str().is_some_and(crate::config::is_loopback_host) {
+            http = http.no_proxy();
+        }
+        if url.scheme() == "http" {
+            // Loading the system's certificates would be most of the server's start-up time.
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self { http: http.build()?, url, settings })
+    }
+
+    pub async fn exchange(&self, body: String, thinking: &mut (impl FnMut(&str) + Send)) -> Result<Reply, ModelError> {
+        let limit = self.settings.model_timeout;
+        let too_slow = |_| {
+            ModelError::passing(format!(
+                "the backend's reply took over {} s (LLM_TIMEOUT_SECONDS)",
+                limit.as_secs_f64()
+            ))
+        };
+        timeout(limit, async { self.read(self.send(body).await?, thinking).await }).await.map_err(too_slow)?
+    }
+
+    async fn send(&self, body: String) -> Result<Response, ModelError> {
+        let mut request = self.http.post(self.url.clone()).header(CONTENT_TYPE, "application/json").body(body);
+        if let Some(key) = &self.settings.api_key {
+            request = request.bearer_auth(key.expose());
+        }
+        request.send().await.map_err(|error| {
+            let fault = if error.is_connect() { Fault::Unreachable } else { Fault::Passing };
+            let origin = self.url.origin().ascii_serialization();
+            ModelError::new(fault, format!("no reply from the backend at {origin}: {}", root_cause(error)))
+        })
+    }
+
+    async fn read(&self, mut response: Response, thinking: &mut impl FnMut(&str)) -> Result<Reply, ModelError> {
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let is_stream = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        let explain = |unusable, text: &str| match unusable {
+            Unusable::Error => self.failure(status.as_u16(), &headers, text),
+            Unusable::NotAReply => {
+                self.failure(status.as_u16(), &headers, &format!("this is not a chat completion: {text}"))
+            }
+        };
+        let mut assembly = Assembly::default();
+        if !(is_stream && status.is_success()) {
+            let chunks: Vec<Bytes> = self.chunks(response).try_collect().await?;
+            let body = chunks.concat();
+            let text = String::from_utf8_lossy(&body);
+            let taken = if status.is_success() { assembly.take(&text, thinking) } else { Err(Unusable::Error) };
+            taken.map_err(|unusable| explain(unusable, &text))?;
+            return assembly.finish(true);
+        }
+
+        // The parser drops a last event that lacks its blank line, and some backends send none.
+        let mut events = pin!(SseByteStream::new(self.chunks(response).chain(stream::iter([Ok(Bytes::from("\n\n"))]))));
+        while let Some(event) = events.next().await {
+            let event = event.map_err(|error| ModelError::passing(innermost(&error).to_string()))?;
+            match event.data.as_deref().map(str::trim) {
+                None | Some("") => {}
+                Some("[DONE]") => {
+                    let _ = timeout(LINGER, events.count()).await;
+                    return assembly.finish(true);
+                }
+                Some(data) => assembly.take(data, thinking).map_err(|unusable| explain(unusable, data))?,
+            }
+        }
+        assembly.finish(false)
+    }
+
+    /// The body, within the limits on size and silence.
+    fn chunks(&self, response: Response) -> impl Stream<Item = Result<Bytes, ModelError>> {
+        let idle = self.settings.model_idle_timeout;
+        stream::try_unfold((response, 0), move |(mut response, size)| async move {
+            let silent = |_| {
+                ModelError::passing(format!(
+                    "the backend fell silent for {} s (LLM_IDLE_TIMEOUT_SECONDS)",
+                    idle.as_secs_f64()
+                ))
+            };
+            let cut = |error| ModelError::passing(format!("the backend's reply was cut off: {}", root_cause(error)));
+            let Some(chunk) = timeout(idle, response.chunk()).await.map_err(silent)?.map_err(cut)? else {
+                return Ok(None);
+            };
+            match size + chunk.len() {
+                size @ ..=MAX_REPLY_BYTES => Ok(Some((chunk, (response, size)))),
+                _ => Err(ModelError::passing("the backend's reply passed 256 MiB")),
+            }
+        })
+    }
+
+    /// Backends quote the credentials that they reject.
+    fn failure(&self, status: u16, headers: &HeaderMap, body: &str) -> ModelError {
+        let mut body = body.to_owned();
+        let in_url = self.url.query_pairs().filter(|(name, _)| name.contains("key") || name.contains("token"));
+        let in_url = in_url.map(|(_, value)| value).chain(self.url.password().map(Into::into));
+        let in_url: Vec<_> = in_url.map(|value| crate::config::Secret::new(&value)).collect();
+        self.settings.api_key.iter().chain(&in_url).for_each(|key| key.redact(&mut body));
+        ModelError::from_reply(status, headers, &body)
+    }
+}
+
+/// Leaves out the URL, which may hold a key.
+fn root_cause(error: reqwest::Error) -> String {
+    innermost(&error.without_url()).to_string()
+}
+
+fn innermost<'a>(error: &'a (dyn Error + 'static)) -> &'a dyn Error {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
+}

@@ -1,0 +1,119 @@
+//! The model backend: one request, tried until it succeeds or cannot.
+
+mod error;
+mod exchange;
+mod lessons;
+mod reply;
+mod request;
+
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+pub use error::{Fault, ModelError};
+pub use reply::{Finish, Reply};
+pub use request::{Leash, Parameters, RESERVED_FIELDS, Request};
+use reqwest::Url;
+use tokio::time::{Instant, sleep_until};
+
+use self::{exchange::Endpoint, lessons::Lessons};
+use crate::{config::Settings, message::Object};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A backend that has never been reached is more likely mistyped than restarting.
+const RETRIES_BEFORE_FIRST_CONTACT: u64 = 2;
+
+/// What happens on the way to a reply.
+pub enum Notice<'a> {
+    Thinking(&'a str),
+    Tried(Attempt<'a>),
+}
+
+/// One HTTP request to the backend, and what came of it.
+pub struct Attempt<'a> {
+    /// The body's fields other than the messages and tools.
+    pub fields: &'a Object,
+    pub result: Result<&'a Reply, &'a ModelError>,
+    pub took: Duration,
+}
+
+/// Shared by every run, so that what one learns about the backend holds for all.
+pub struct Backend {
+    endpoint: Endpoint,
+    max_retries: u64,
+    lessons: Mutex<Lessons>,
+    ever_reached: AtomicBool,
+}
+
+impl Backend {
+    pub fn new(base: &Url, settings: &Arc<Settings>) -> Result<Self, reqwest::Error> {
+        Ok(Self {
+            endpoint: Endpoint::new(base, settings.clone())?,
+            max_retries: settings.max_retries,
+            lessons: Mutex::default(),
+            ever_reached: AtomicBool::new(false),
+        })
+    }
+
+    pub async fn complete(
+        &self,
+        request: &Request<'_>,
+        notify: &mut (dyn FnMut(Notice) + Send),
+    ) -> Result<Reply, ModelError> {
+        let mut retries = 0;
+        let mut refused = Vec::new();
+        loop {
+            let fields = self.lessons().fields_for(request, &refused);
+            let began = Instant::now();
+            let mut thinking = |text: &str| notify(Notice::Thinking(text));
+            let exchange = self.endpoint.exchange(request.body(&fields), &mut thinking);
+            let result = request.leash.unless_stopped(exchange).await.flatten();
+            notify(Notice::Tried(Attempt { fields: &fields, result: result.as_ref(), took: began.elapsed() }));
+            if result.as_ref().err().is_none_or(|error| error.fault != Fault::Unreachable) {
+                self.ever_reached.store(true, Ordering::Relaxed);
+            }
+            let Err(error) = result else { return result };
+            if let Some(refusal) = lessons::refusal_in(&error, &fields, request) {
+                self.lessons().remember(request.model, &refusal);
+                refused.push(refusal);
+                continue;
+            }
+            let resume = self.time_to_retry(error, retries, request.leash.deadline)?;
+            request.leash.unless_stopped(sleep_until(resume)).await?;
+            retries += 1;
+        }
+    }
+
+    /// Gives the error back if another try is pointless.
+    fn time_to_retry(&self, error: ModelError, retries: u64, deadline: Instant) -> Result<Instant, ModelError> {
+        let allowed = match error.fault {
+            Fault::Unreachable if !self.ever_reached.load(Ordering::Relaxed) => {
+                self.max_retries.min(RETRIES_BEFORE_FIRST_CONTACT)
+            }
+            Fault::Unreachable | Fault::Passing | Fault::RateLimited => self.max_retries,
+            _ => return Err(error),
+        };
+        if retries >= allowed {
+            return Err(error.noting(&format!("tried {} times", retries + 1)));
+        }
+        let backoff = FIRST_BACKOFF.saturating_mul(1 << retries.min(16)).min(LONGEST_BACKOFF);
+        // Jitter keeps the runs that failed together from coming back together.
+        let wait = error.retry_after.unwrap_or(backoff / 2) + backoff.mul_f64(fastrand::f64() / 2.0);
+        let resume = Instant::now() + wait;
+        if resume >= deadline {
+            return Err(
+                error.noting(&format!("the next try, in {} s, would come after the run's time limit", wait.as_secs()))
+            );
+        }
+        Ok(resume)
+    }
+
+    fn lessons(&self) -> MutexGuard<'_, Lessons> {
+        self.lessons.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,62 @@
+//! What a run is asked to do, and what comes of it.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::{agent::Outcome, documents::picture::Picture, message::Usage, model::Parameters};
+
+pub struct Job {
+    /// The model as the client named it.
+    pub label: String,
+    pub model: String,
+    /// The client's system and developer messages.
+    pub instructions: Vec<String>,
+    pub turns: Vec<ClientTurn>,
+    pub workspace: WorkspaceChoice,
+    pub parameters: Parameters,
+    /// A hint about the answer's form.
+    pub response_format: Option<Value>,
+    /// Bounds the output wrapper only.
+    pub max_answer_tokens: Option<u64>,
+    /// The answer ends before the first of these.
+    pub stop: Vec<String>,
+}
+
+pub enum ClientTurn {
+    User(Vec<Input>),
+    Assistant(String),
+}
+
+pub enum Input {
+    Text(String),
+    Upload { bytes: Vec<u8>, picture: Picture },
+}
+
+pub enum WorkspaceChoice {
+    Fresh,
+    /// `path` is canonical, and has been found safe.
+    Given {
+        requested: String,
+        path: PathBuf,
+    },
+    /// The run gets a fresh workspace, and the client a warning.
+    Unusable {
+        requested: String,
+        reason: &'static str,
+    },
+}
+
+pub struct Report {
+    pub outcome: Outcome,
+    pub usage: Usage,
+    /// `None` if the run never began.
+    pub workspace: Option<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    pub(super) fn unstarted(outcome: Outcome) -> Self {
+        Self { outcome, usage: Usage::default(), workspace: None, warnings: Vec::new() }
+    }
+}

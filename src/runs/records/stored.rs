@@ -1,0 +1,161 @@
+//! Reading a trace back, and rebuilding the model requests that it records.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File, TryLockError},
+    io::{self, BufRead, BufReader},
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+
+use super::VERSION;
+use crate::runs::directory::TRACE_FOLDER;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0} is not a run directory or a trace file")]
+    NotFound(PathBuf),
+    #[error("cannot read {0}: {1}")]
+    Io(PathBuf, io::Error),
+    #[error("{0}, line {1}: {2}")]
+    Row(PathBuf, usize, String),
+}
+
+pub struct StoredTrace {
+    path: PathBuf,
+    pub rows: Vec<Value>,
+    /// Whether a server still has the trace open.
+    is_live: bool,
+}
+
+/// One request to the backend, as it was sent.
+pub struct StoredCall<'a> {
+    pub row: &'a Value,
+    /// The body's fields other than the messages and tools.
+    pub fields: &'a Value,
+    pub messages: &'a [Value],
+    /// Null if none were offered.
+    pub tools: &'a Value,
+    /// The row and the message, unless the call failed.
+    pub reply: Option<(&'a Value, Value)>,
+}
+
+impl StoredTrace {
+    /// `path` is a run directory, its `agent_trace` folder or the trace file.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let path = find_trace(path).ok_or_else(|| ReadError::NotFound(path.to_owned()))?;
+        let io_error = |error| ReadError::Io(path.clone(), error);
+        let file = File::open(&path).map_err(io_error)?;
+        let is_live = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let mut text = BufReader::new(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file));
+        let (mut rows, mut line) = (Vec::new(), Vec::new());
+        for number in 1.. {
+            line.clear();
+            if text.read_until(b'\n', &mut line).map_err(io_error)? == 0 {
+                break;
+            }
+            let fault = |why: String| ReadError::Row(path.clone(), number, why);
+            match serde_json::from_slice::<Value>(&line) {
+                Ok(row) if !row["event_index"].is_u64() => {
+                    return Err(fault("this is not a row of an agent trace".to_owned()));
+                }
+                Ok(row) if row["payload"]["version"].as_u64() > Some(VERSION) => {
+                    return Err(fault("a newer Rhea wrote this trace".to_owned()));
+                }
+                Ok(row) => rows.push(row),
+                // A crash or a full disk can cut the last row short.
+                Err(error) if error.is_eof() && (line.trim_ascii().is_empty() || !line.ends_with(b"\n")) => {}
+                Err(error) => return Err(fault(format!("this is not a row of JSON ({error})"))),
+            }
+        }
+        Ok(Self { path, rows, is_live })
+    }
+
+    /// The recorded ending, else `running` or `interrupted`.
+    pub fn status(&self) -> &str {
+        let recorded = self.rows.last().and_then(|row| row["termination"].as_str()).filter(|name| !name.is_empty());
+        recorded.unwrap_or(if self.is_live { "running" } else { "interrupted" })
+    }
+
+    /// Hands over one call at a time, since all of them together are quadratic in the run's length.
+    pub fn for_each_call<E: From<ReadError>>(
+        &self,
+        mut visit: impl FnMut(StoredCall) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let by_index: HashMap<_, _> = self.rows.iter().map(|row| (row["event_index"].as_u64(), row)).collect();
+        let (mut fields, mut tools, mut messages) = (&Value::Null, &Value::Null, Vec::new());
+        for (at, row) in self.rows.iter().enumerate().filter(|(_, row)| row["capture_type"] == "llm_call") {
+            let fault = |why: &str| ReadError::Row(self.path.clone(), at + 1, why.to_owned());
+            let request = &row["payload"]["request"];
+            let keep = request["keep"].as_u64().ok_or_else(|| fault("Rhea did not write this call"))?;
+            messages.truncate(keep as usize);
+            for index in request["rows"].as_array().into_iter().flatten() {
+                let message = by_index.get(&index.as_u64()).and_then(|row| message_of(row));
+                messages.push(message.ok_or_else(|| fault("this call refers to a row that is missing"))?);
+            }
+            fields = request.get("fields").unwrap_or(fields);
+            tools = request.get("tools").unwrap_or(tools);
+            let reply =
+                self.rows.get(at + 1).filter(|_| row["error"] == "").and_then(|next| Some((next, message_of(next)?)));
+            visit(StoredCall { row, fields, messages: &messages, tools, reply })?;
+        }
+        Ok(())
+    }
+}
+
+impl StoredCall<'_> {
+    /// The call's row, with the payload spelt out as ResearchHarness writes it.
+    pub fn as_llm_call(&self) -> Value {
+        let mut row = self.row.clone();
+        let response = match &self.reply {
+            Some((reply_row, message)) => json!({
+                "status": "ok",
+                "finish_reason": reply_row["finish_reason"],
+                "content": message["content"],
+                "tool_calls": message.get("tool_calls").unwrap_or(&json!([])),
+                "reasoning_content": message.get("reasoning_content").or(message.get("reasoning")),
+                "raw_message": message,
+                "usage": row["payload"]["usage"],
+            }),
+            None => json!({"status": "error", "error": row["error"]}),
+        };
+        row["payload"] = json!({
+            "model_name": row["model_name"],
+            "request_messages": self.messages,
+            "tools_enabled": !self.tools.is_null(),
+            "native_tools": self.tools.as_array().unwrap_or(&Vec::new()),
+            "response": response,
+            "purpose": row["payload"]["purpose"],
+            "request_fields": self.fields,
+        });
+        row
+    }
+
+    /// The request and its reply as one training example. A failed call gives none.
+    pub fn as_chat(&self) -> Option<Value> {
+        let (_, reply) = self.reply.as_ref()?;
+        let mut example = json!({"messages": self.messages.iter().chain([reply]).collect::<Vec<_>>()});
+        if !self.tools.is_null() {
+            example["tools"] = self.tools.clone();
+        }
+        Some(example)
+    }
+}
+
+fn message_of(row: &Value) -> Option<Value> {
+    let mut message = row["payload"]["message"].as_object()?.clone();
+    if !message.contains_key("content") {
+        message.shift_insert(message.len().min(1), "content".to_owned(), row["text"].clone());
+    }
+    Some(message.into())
+}
+
+fn find_trace(path: &Path) -> Option<PathBuf> {
+    if path.is_file() {
+        return Some(path.to_owned());
+    }
+    let entries = fs::read_dir(path.join(TRACE_FOLDER)).or_else(|_| fs::read_dir(path)).ok()?;
+    let is_trace = |name: &str| name.starts_with("trace_") && name.ends_with(".jsonl");
+    entries.flatten().find(|entry| entry.file_name().to_str().is_some_and(is_trace)).map(|entry| entry.path())
+}

@@ -1,0 +1,47 @@
+//! The variables that commands inherit: an allow-list, since keys hide under any name.
+
+use std::{ffi::OsString, path::PathBuf};
+
+const NAMES: &str = "PATH LANG LANGUAGE TZ USER LOGNAME LD_LIBRARY_PATH PKG_CONFIG_PATH PYTHONPATH \
+    VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION RUSTUP_HOME RUSTUP_TOOLCHAIN JAVA_HOME GOROOT R_HOME \
+    CUDA_HOME CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES OMP_NUM_THREADS OPENBLAS_CORETYPE";
+
+/// Their values name files that commands must be able to read.
+pub const CERTIFICATES: &str = "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS \
+    GIT_SSL_CAINFO PIP_CERT";
+
+/// Passed on unless they hold a password.
+const URLS: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy PIP_INDEX_URL";
+
+/// Nobody is there to press a key, and output that sits in a buffer is lost at a timeout.
+const UNATTENDED: [(&str, &str); 5] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("MPLBACKEND", "Agg"),
+];
+
+pub fn for_commands(passed: &[String]) -> Vec<(OsString, OsString)> {
+    let listed = |list: &str, name: &str| list.split_whitespace().any(|listed| listed == name);
+    let inherited = std::env::vars_os().filter(|(name, value)| {
+        let name = &*name.to_string_lossy();
+        listed(NAMES, name)
+            || listed(CERTIFICATES, name)
+            || name.starts_with("LC_")
+            || (listed(URLS, name) && !value.as_encoded_bytes().contains(&b'@'))
+            || passed.iter().any(|passed| passed == name)
+    });
+    let fixed = UNATTENDED.into_iter().map(|(name, value)| (name.into(), value.into()));
+    // These tools look under HOME by default, and a command's HOME is not the user's.
+    let managers = [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")]
+        .into_iter()
+        .filter_map(|(name, folder)| Some((name.into(), manager_home(name, folder)?.into())));
+    fixed.chain(managers).chain(inherited).collect()
+}
+
+pub fn manager_home(variable: &str, folder_in_home: &str) -> Option<PathBuf> {
+    let folder =
+        std::env::var_os(variable).map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(folder_in_home)));
+    folder.filter(|folder| folder.is_dir())
+}

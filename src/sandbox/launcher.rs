@@ -1,0 +1,75 @@
+//! The confined process that starts a run's commands.
+
+use std::{
+    io::{self, Read, Write},
+    net::Shutdown,
+    os::{
+        fd::OwnedFd,
+        unix::{
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
+    },
+    process::Child,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::{Command, Exit, platform::Confined, protocol};
+
+/// If confinement failed, nothing runs, and each command is told why.
+pub fn serve(control: &UnixStream, confined: io::Result<Confined>) -> ! {
+    while let Some([line, streams @ ..]) = protocol::receive_descriptors(control) {
+        let line = UnixStream::from(line);
+        let started = protocol::read_frame(&line).and_then(|command| match &confined {
+            Ok(confined) => start(confined, &command, streams),
+            Err(error) => Err(io::Error::other(format!("the sandbox could not be set up: {error}"))),
+        });
+        match started {
+            Ok(child) => drop(thread::Builder::new().spawn(move || attend(child, &line))),
+            Err(error) => report(&line, &Exit::NotStarted(error.to_string())),
+        }
+    }
+    drop(confined);
+    std::process::exit(0)
+}
+
+fn start(confined: &Confined, command: &Command, [input, output, error]: [OwnedFd; 3]) -> io::Result<Child> {
+    let (program, arguments) = command.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut process = confined.command(program);
+    process.args(arguments).current_dir(&command.folder).stdin(input).stdout(output).stderr(error).process_group(0);
+    process.spawn().inspect(|child| confined.started(Pid::from_child(child)))
+}
+
+/// Passes the server's signals on to the command's group, and reports its exit.
+fn attend(mut child: Child, line: &UnixStream) {
+    let (group, exited) = (Pid::from_child(&child), AtomicBool::new(false));
+    let relay = || {
+        let (mut line, mut number) = (line, [0]);
+        while line.read_exact(&mut number).is_ok() {
+            let _ = Signal::from_named_raw(number[0].into()).map(|signal| kill_process_group(group, signal));
+        }
+        // Jobs that a finished command left in the background live until the run ends.
+        if !exited.load(Ordering::Acquire) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    };
+    thread::scope(|scope| {
+        if thread::Builder::new().spawn_scoped(scope, relay).is_err() {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        let exit = child.wait().map_or(Exit::Lost, |status| match status.signal() {
+            Some(signal) => Exit::Signal(signal),
+            None => Exit::Code(status.code().unwrap_or_default()),
+        });
+        exited.store(true, Ordering::Release);
+        report(line, &exit);
+    });
+}
+
+fn report(mut line: &UnixStream, exit: &Exit) {
+    let _ = line.write_all(crate::message::to_json(exit).as_bytes());
+    let _ = line.shutdown(Shutdown::Both);
+}

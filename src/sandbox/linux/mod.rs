@@ -1,0 +1,123 @@
+//! Confinement on Linux: Landlock, no capabilities, and namespaces where the host allows them.
+#![allow(unsafe_code)]
+
+mod callers;
+mod mounts;
+mod rules;
+
+use std::{collections::BTreeMap, fs, io, path::PathBuf, process::Command};
+
+pub use callers::is_outside;
+use landlock::ABI;
+use rustix::{
+    process::{DumpableBehavior, Pid},
+    thread::{CapabilitySet, CapabilitySets},
+};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
+
+use super::{
+    Abilities, Level,
+    policy::{Confinement, Policy},
+};
+
+pub const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /etc/resolv.conf /opt /proc /sys /nix/store \
+    /snap /var/lib/dpkg /var/lib/texmf /var/lib/ghostscript /var/cache/fontconfig";
+
+/// Stays valid after the binary has been replaced on disk.
+pub fn own_program() -> io::Result<PathBuf> {
+    Ok("/proc/self/exe".into())
+}
+
+pub fn become_supervisor() -> io::Result<()> {
+    // SAFETY: nothing in this new process owns a descriptor above the standard three. Any there are came
+    // from whoever started the server, and must not reach commands.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
+
+pub fn children() -> impl Iterator<Item = Pid> {
+    let own = std::process::id();
+    processes().filter(move |pid| parent_of(*pid) == Some(own)).filter_map(|pid| Pid::from_raw(pid as i32))
+}
+
+fn processes() -> impl Iterator<Item = u32> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+fn parent_of(pid: u32) -> Option<u32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before these fields is in brackets and may hold any bytes.
+    let fields = stat.rsplit(|byte| *byte == b')').next()?;
+    str::from_utf8(fields).ok()?.split_whitespace().nth(1)?.parse().ok()
+}
+
+/// Commands inherit the launcher's confinement, so there is nothing to add to each.
+pub struct Confined;
+
+impl Confined {
+    pub fn command(&self, program: &str) -> Command {
+        Command::new(program)
+    }
+
+    pub fn started(&self, _group: Pid) {}
+}
+
+/// Confines this process, which must have one thread, and all that it starts.
+pub fn confine(policy: &Policy) -> io::Result<Confined> {
+    if let Some(confinement) = &policy.confinement {
+        if confinement.namespaces {
+            mounts::isolate(&confinement.writable)?;
+        }
+        restrict(confinement)?;
+    }
+    Ok(Confined)
+}
+
+pub fn try_confinement() -> io::Result<Abilities> {
+    let namespaces = mounts::isolate(&[]).is_ok();
+    let abi = restrict(&Confinement { network: true, ..Confinement::default() })?;
+    let gaps = [
+        (abi < ABI::V3 && !namespaces, "truncate this user's files (mended in Linux 6.2)"),
+        (abi < ABI::V6, "signal this user's processes (mended in Linux 6.12)"),
+        (abi < ABI::V9, "connect to Unix sockets that this user can open, such as Docker's"),
+        (!namespaces, "change the mode of this user's files, and share /dev/shm (user namespaces are not allowed)"),
+    ];
+    let gaps: Vec<String> = gaps.into_iter().filter(|(open, _)| *open).map(|(_, gap)| gap.to_owned()).collect();
+    Ok(Abilities { level: if gaps.is_empty() { Level::Full } else { Level::Partial }, namespaces, gaps })
+}
+
+fn restrict(confinement: &Confinement) -> io::Result<ABI> {
+    let abi = rules::apply(confinement)?;
+    // Landlock alone leaves root able to read the server's environment.
+    let none = CapabilitySet::empty();
+    rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    rustix::thread::set_no_new_privs(true)?;
+    // Commands share the launcher's domain, and could otherwise take over its link to the server.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    if !confinement.network {
+        cut_network().map_err(io::Error::other)?;
+    }
+    Ok(abi)
+}
+
+fn cut_network() -> Result<(), seccompiler::Error> {
+    /// x86-64 has a second set of system call numbers, with this bit set.
+    const X32: i64 = 0x4000_0000;
+    let not_unix = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, libc::AF_UNIX as u64)?;
+    // io_uring can make sockets without the `socket` call.
+    let denied = [(libc::SYS_socket, vec![SeccompRule::new(vec![not_unix])?]), (libc::SYS_io_uring_setup, vec![])];
+    let denied: BTreeMap<_, _> =
+        denied.into_iter().flat_map(|(call, when)| [(call | X32, when.clone()), (call, when)]).collect();
+    let refusal = SeccompAction::Errno(libc::ENETDOWN as u32);
+    let filter = SeccompFilter::new(denied, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
+    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
+}
+
+/// CUDA names its threads through `/proc` and will not start without that. Landlock can open only the whole
+/// of `/proc`, so it stays closed for a root user who could then change kernel settings.
+fn proc_must_be_writable() -> bool {
+    fs::exists("/dev/nvidiactl").unwrap_or(false)
+        && rustix::fs::access("/proc/sys/kernel/core_pattern", rustix::fs::Access::WRITE_OK).is_err()
+}

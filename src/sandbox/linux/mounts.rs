@@ -1,0 +1,67 @@
+//! A private view of the file systems, for what Landlock does not cover: file modes, times and `/dev/shm`.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use rustix::{
+    fs::CWD,
+    mount::{
+        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_bind, mount_change, move_mount,
+        open_tree,
+    },
+    process::{getegid, geteuid},
+};
+
+/// Makes every mount read-only but for `writable`, and gives the process its own shared memory and terminals.
+pub fn isolate(writable: &[PathBuf]) -> io::Result<()> {
+    enter_namespace()?;
+    mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM)?;
+    let proc = super::proc_must_be_writable().then_some(Path::new("/proc"));
+    let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let kept = writable.iter().map(PathBuf::as_path).chain(proc).map(|path| Ok((path, open_tree(CWD, path, copy)?)));
+    let kept = kept.collect::<io::Result<Vec<_>>>()?;
+    make_read_only()?;
+
+    let plain = MountFlags::NOSUID;
+    mount("tmpfs", "/dev/shm", "tmpfs", plain | MountFlags::NODEV, c"mode=1777")?;
+    mount("devpts", "/dev/pts", "devpts", plain, c"newinstance,ptmxmode=0666")?;
+    mount_bind("/dev/pts/ptmx", "/dev/ptmx")?;
+    for (path, tree) in kept {
+        if path.starts_with("/dev/shm") {
+            fs::create_dir_all(path)?;
+        }
+        move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+    }
+    Ok(())
+}
+
+fn enter_namespace() -> io::Result<()> {
+    // SAFETY: neither flag changes which descriptors or memory this process sees.
+    let unshare = |flags| if unsafe { libc::unshare(flags) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    if unshare(libc::CLONE_NEWNS | libc::CLONE_NEWIPC).is_ok() {
+        return Ok(());
+    }
+    unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWIPC)?;
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
+}
+
+fn make_read_only() -> io::Result<()> {
+    let change = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    // SAFETY: the path and the structure outlive the call, and the size is the structure's.
+    let status = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            libc::AT_FDCWD,
+            c"/".as_ptr(),
+            libc::AT_RECURSIVE,
+            &raw const change,
+            size_of_val(&change),
+        )
+    };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

@@ -1,0 +1,128 @@
+//! Confined processes.
+//!
+//! A run's first command starts a *supervisor*: this binary again, small and so cheap to fork. It forks a
+//! *launcher*, which confines itself and starts every command. Commands can thus signal each other but not
+//! the supervisor, which adopts their orphans and kills them all when the server hangs up or dies.
+
+mod environment;
+mod launcher;
+mod policy;
+mod process;
+mod protocol;
+mod supervisor;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod platform;
+
+use std::{
+    collections::HashSet,
+    ffi::OsString,
+    io,
+    net::SocketAddr,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+pub use process::{Process, Sandbox};
+pub use protocol::{Command, Exit};
+use serde::{Deserialize, Serialize};
+pub use supervisor::{ARGUMENT as SUPERVISOR_ARGUMENT, main as supervisor_main};
+
+use crate::config::Reach;
+
+pub struct Options {
+    pub confine: bool,
+    pub network: bool,
+    /// Variables to hand to commands beyond the usual ones.
+    pub passed_variables: Vec<String>,
+    /// Ports of this server, for platforms that can close them to commands.
+    pub own_ports: Vec<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// The operator turned confinement off.
+    Off,
+    /// The kernel cannot confine, so no command runs.
+    Unavailable,
+    Partial,
+    Full,
+}
+
+/// What this host can enforce.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Abilities {
+    pub level: Level,
+    pub namespaces: bool,
+    /// What commands can do here that they could not at the full level.
+    pub gaps: Vec<String>,
+}
+
+/// What all the sandboxes of one server share.
+pub struct Sandboxes {
+    pub abilities: Abilities,
+    options: Options,
+    reach: Arc<Reach>,
+    environment: Vec<(OsString, OsString)>,
+    /// Finding the toolchains takes milliseconds, so it waits for the first command.
+    host_paths: OnceLock<policy::HostPaths>,
+    supervisors: Mutex<HashSet<u32>>,
+    any_started: AtomicBool,
+}
+
+impl Sandboxes {
+    pub fn new(options: Options, reach: Arc<Reach>) -> Self {
+        let without = |level, gaps| Abilities { level, namespaces: false, gaps };
+        let abilities = match options.confine {
+            true => supervisor::probe().unwrap_or_else(|error| without(Level::Unavailable, vec![error.to_string()])),
+            false => without(Level::Off, Vec::new()),
+        };
+        Self {
+            abilities,
+            environment: environment::for_commands(&options.passed_variables),
+            options,
+            reach,
+            host_paths: OnceLock::new(),
+            supervisors: Mutex::default(),
+            any_started: AtomicBool::new(false),
+        }
+    }
+
+    pub fn can_run_commands(&self) -> bool {
+        self.abilities.level != Level::Unavailable
+    }
+
+    pub fn confines(&self) -> bool {
+        self.options.confine
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.options.network
+    }
+
+    /// Until a confined command has run, no connection can come from one.
+    pub fn may_have_callers(&self) -> bool {
+        self.options.confine && self.any_started.load(Ordering::Acquire)
+    }
+
+    /// Whether a connection to this server is known not to come from a command. Blocks.
+    pub fn is_outside(&self, peer: SocketAddr, local: SocketAddr) -> io::Result<bool> {
+        platform::is_outside(peer, local, || self.supervisors().clone())
+    }
+
+    fn supervisors(&self) -> MutexGuard<'_, HashSet<u32>> {
+        self.supervisors.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The folder under which runs get their `HOME` and `TMPDIR`. It is not in the runs directory, because
+/// programs put Unix sockets there, whose paths may have only about a hundred bytes.
+pub fn scratch_base() -> PathBuf {
+    let temp = std::env::temp_dir();
+    temp.canonicalize().unwrap_or(temp).join(format!("rhea-{}", rustix::process::geteuid().as_raw()))
+}

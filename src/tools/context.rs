@@ -1,0 +1,43 @@
+//! What the tools of one run share.
+
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use super::{ToolError, editor::UndoLog, outputs::Outputs};
+use crate::{
+    config::Settings,
+    sandbox::{Sandbox, Sandboxes},
+    workspace::Workspace,
+};
+
+pub struct ToolContext {
+    pub workspace: Workspace,
+    pub sandbox: Sandbox,
+    pub settings: Arc<Settings>,
+    pub outputs: Outputs,
+    pub(super) undo: Mutex<UndoLog>,
+}
+
+impl ToolContext {
+    pub fn new(workspace: Workspace, sandboxes: Arc<Sandboxes>, settings: Arc<Settings>) -> Self {
+        Self {
+            sandbox: Sandbox::new(sandboxes, workspace.folders.clone()),
+            outputs: Outputs::new(workspace.folders.outputs.clone()),
+            workspace,
+            settings,
+            undo: Mutex::default(),
+        }
+    }
+
+    /// Runs file work off the runtime. Long work should watch the token, which fires when nobody waits any more.
+    pub(super) async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, &CancellationToken) -> Result<T, ToolError> + Send + 'static,
+    ) -> Result<T, ToolError> {
+        let (context, abandoned) = (self.clone(), CancellationToken::new());
+        let _on_drop = abandoned.clone().drop_guard();
+        let done = tokio::task::spawn_blocking(move || work(&context, &abandoned)).await;
+        done.map_err(|error| ToolError::Broken(error.to_string()))?
+    }
+}

@@ -1,0 +1,81 @@
+use std::{path::Path, sync::Arc};
+
+use globset::{GlobBuilder, GlobMatcher};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Called, Effect, MAX_RESULT_CHARS, Tool, ToolContext, ToolError, mistake};
+use crate::workspace::Intent;
+
+pub struct Glob;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    /// Such as `*.csv` or `src/**/*.py`
+    pattern: String,
+    /// Folder to look in
+    path: Option<String>,
+    #[serde(default)]
+    include_dirs: bool,
+    max_results: Option<usize>,
+}
+
+impl Tool for Glob {
+    const NAME: &str = "Glob";
+    const DESCRIPTION: &str = "List files whose paths match a pattern.";
+    const EFFECT: Effect = Effect::Reads;
+    type Arguments = Arguments;
+
+    async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
+        context
+            .blocking(move |context, abandoned| {
+                let (fixed, pattern) = split(&arguments.pattern);
+                let matcher = compile(pattern)?;
+                let start = Path::new(arguments.path.as_deref().unwrap_or("")).join(fixed);
+                let folder = context.workspace.locate(&start.to_string_lossy(), Intent::Read)?;
+                if !folder.is_folder()? {
+                    return mistake(format!("`{}` is a file. Give a folder as `path`.", folder.shown()));
+                }
+                let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
+                let wants_folders = arguments.include_dirs || arguments.pattern.ends_with('/');
+                let mut matches = folder
+                    .walk(depth)
+                    .take_while(|_| !abandoned.is_cancelled())
+                    .filter(|found| (wants_folders || !found.is_folder) && matcher.is_match(found.subpath()))
+                    .filter(|found| found.place.is_present());
+
+                let mut text = String::new();
+                for found in matches.by_ref().take(arguments.max_results.filter(|most| *most > 0).unwrap_or(200)) {
+                    text.extend([found.place.shown().as_str(), if found.is_folder { "/\n" } else { "\n" }]);
+                    if text.len() > MAX_RESULT_CHARS {
+                        break;
+                    }
+                }
+                if text.is_empty() {
+                    let deeper = if depth == 1 {
+                        format!(" To look in subfolders too, use `**/{pattern}`.")
+                    } else {
+                        String::new()
+                    };
+                    text = format!("No file matches.{deeper} {}", folder.describe_folder(""));
+                } else if matches.next().is_some() {
+                    text += "[More files match. Narrow the pattern or raise max_results.]";
+                }
+                Ok(text.into())
+            })
+            .await
+    }
+}
+
+/// The leading folders that hold no wildcard, and the rest.
+fn split(pattern: &str) -> (&str, &str) {
+    let pattern = pattern.trim_end_matches('/');
+    let wildcard = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
+    pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1))
+}
+
+pub fn compile(pattern: &str) -> Result<GlobMatcher, ToolError> {
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    glob.map(|glob| glob.compile_matcher())
+        .or_else(|error| mistake(format!("{error}. Use a pattern such as `**/*.py`.")))
+}

@@ -1,0 +1,85 @@
+//! What the model can do. A tool is one file that implements `Tool`, and one line in `Toolbox::catalogue`.
+
+mod bash;
+mod capture;
+mod context;
+mod edit;
+mod editor;
+mod glob;
+mod grep;
+mod outputs;
+mod patch;
+mod read;
+mod read_image;
+mod schema;
+mod text_file;
+mod toolbox;
+mod write;
+
+use std::sync::Arc;
+
+pub use context::ToolContext;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+pub use toolbox::{Selection, Toolbox};
+
+use crate::{message::Image, workspace::PathError};
+
+/// Characters in a result, unless the call asks for another number.
+const DEFAULT_RESULT_CHARS: usize = 16_384;
+const MAX_RESULT_CHARS: usize = 131_072;
+
+pub trait Tool: Send + Sync + 'static {
+    const NAME: &str;
+    /// Sent with every request, so every word is paid for many times.
+    const DESCRIPTION: &str;
+    const EFFECT: Effect;
+    /// Its doc comments become the schema's descriptions.
+    type Arguments: DeserializeOwned + JsonSchema + Send;
+
+    fn call(&self, arguments: Self::Arguments, context: &Arc<ToolContext>) -> impl Future<Output = Called> + Send;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    /// May run beside other such calls.
+    Reads,
+    Writes,
+    /// Needs the sandbox.
+    RunsCommands,
+}
+
+pub type Called = Result<Output, ToolError>;
+
+pub struct Output {
+    pub text: String,
+    pub image: Option<Image>,
+}
+
+impl From<String> for Output {
+    fn from(text: String) -> Self {
+        Self { text, image: None }
+    }
+}
+
+#[derive(Debug)]
+pub enum ToolError {
+    /// Goes back to the model as the result, and names the next step.
+    Mistake(String),
+    /// Our own machinery failed, which ends the run.
+    Broken(String),
+}
+
+impl From<PathError> for ToolError {
+    fn from(error: PathError) -> Self {
+        Self::Mistake(error.to_string())
+    }
+}
+
+fn mistake<T>(message: impl Into<String>) -> Result<T, ToolError> {
+    Err(ToolError::Mistake(message.into()))
+}
+
+fn result_chars(asked: Option<usize>) -> usize {
+    asked.filter(|chars| *chars > 0).map_or(DEFAULT_RESULT_CHARS, |chars| chars.min(MAX_RESULT_CHARS))
+}

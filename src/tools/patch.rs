@@ -1,0 +1,237 @@
+//! Unified-diff hunks as models write them: the text is trusted, and line numbers only settle doubt.
+
+use memchr::memmem;
+
+use crate::message::excerpt;
+
+const FORM: &str = "A hunk is a line `@@ -START,COUNT +START,COUNT @@`, then lines that each begin with a space (kept), \
+    `-` (removed) or `+` (added).";
+
+pub struct Patch<'a>(Vec<Hunk<'a>>);
+
+#[derive(Default)]
+struct Hunk<'a> {
+    /// The start and count of the old lines, as the header gives them.
+    stated: Option<(usize, usize)>,
+    lines: Vec<(Mark, &'a str)>,
+    /// Set by `\ No newline at end of file`.
+    ends_with_newline: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mark {
+    Kept,
+    Removed,
+    Added,
+}
+
+impl<'a> Patch<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, String> {
+        let mut lines: Vec<&str> = text.lines().skip_while(|line| !line.starts_with("@@")).collect();
+        while lines.pop_if(|line| line.is_empty() || line.starts_with("```") || line.starts_with("*** End")).is_some() {
+        }
+        let hunks = lines.chunk_by(|_, next| !next.starts_with("@@")).map(Hunk::parse);
+        let patch = Self(hunks.collect::<Result<_, _>>()?);
+        if patch.removed() + patch.added().count() == 0 {
+            return Err(format!("The patch changes nothing. {FORM}"));
+        }
+        Ok(patch)
+    }
+
+    pub fn added(&self) -> impl Iterator<Item = &'a str> {
+        self.0.iter().flat_map(|hunk| &hunk.lines).filter(|(mark, _)| *mark == Mark::Added).map(|(_, text)| *text)
+    }
+
+    pub fn removed(&self) -> usize {
+        self.0.iter().flat_map(|hunk| &hunk.lines).filter(|(mark, _)| *mark == Mark::Removed).count()
+    }
+
+    /// Every hunk applies, or none does.
+    pub fn apply(&self, file: &[u8]) -> Result<Vec<u8>, String> {
+        let lines: Vec<&[u8]> = file.split_inclusive(|byte| *byte == b'\n').collect();
+        let index = Index::new(&lines);
+        let mut removed = vec![false; lines.len()];
+        let mut added: Vec<(usize, &str)> = Vec::new();
+        let mut ends_with_newline = file.is_empty() || file.ends_with(b"\n");
+        for (hunk, number) in self.0.iter().zip(1..) {
+            let mut at = hunk.locate(&index).map_err(|why| format!("Hunk {number} {why}"))?;
+            for (mark, text) in &hunk.lines {
+                match mark {
+                    Mark::Added => added.push((at, text)),
+                    Mark::Removed if removed[at] => {
+                        return Err(format!("Hunk {number} removes line {} a second time.", at + 1));
+                    }
+                    Mark::Removed => removed[at] = true,
+                    Mark::Kept => {}
+                }
+                at += usize::from(*mark != Mark::Added);
+            }
+            ends_with_newline = hunk.ends_with_newline.filter(|_| at == lines.len()).unwrap_or(ends_with_newline);
+        }
+        added.sort_by_key(|(at, _)| *at);
+
+        let mut added = added.into_iter().peekable();
+        let mut result = Vec::with_capacity(file.len());
+        let mut newline = lines.first().and_then(|line| ending(line)).unwrap_or(b"\n");
+        for at in 0..=lines.len() {
+            while let Some((_, text)) = added.next_if(|(place, _)| *place == at) {
+                result.extend([text.as_bytes(), newline].concat());
+            }
+            let Some(line) = lines.get(at) else { break };
+            newline = ending(line).unwrap_or(newline);
+            if !removed[at] {
+                result.extend_from_slice(line);
+                result.extend(ending(line).map_or(newline, |_| b""));
+            }
+        }
+        if !ends_with_newline && result.ends_with(newline) {
+            result.truncate(result.len() - newline.len());
+        }
+        Ok(result)
+    }
+}
+
+fn ending(line: &[u8]) -> Option<&'static [u8]> {
+    [&b"\r\n"[..], b"\n"].into_iter().find(|ending| line.ends_with(ending))
+}
+
+impl<'a> Hunk<'a> {
+    fn parse(lines: &[&'a str]) -> Result<Self, String> {
+        let range =
+            lines[0].trim_start_matches(['@', ' ']).strip_prefix('-').and_then(|rest| rest.split([' ', '@']).next());
+        let stated = range.and_then(|range| {
+            let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+            Some((start.parse().ok()?, count.parse().ok()?))
+        });
+        let mut hunk = Self { stated, ..Self::default() };
+        let mut body = &lines[1..];
+        // Blank lines between hunks are layout.
+        while let [rest @ .., ""] = body {
+            body = rest;
+        }
+        for line in body {
+            match line.split_at_checked(1) {
+                _ if line.is_empty() => hunk.lines.push((Mark::Kept, "")),
+                Some((" ", text)) => hunk.lines.push((Mark::Kept, text)),
+                Some(("-", text)) => hunk.lines.push((Mark::Removed, text)),
+                Some(("+", text)) => hunk.lines.push((Mark::Added, text)),
+                Some(("\\", text)) if text.starts_with(" No newline") => {
+                    hunk.ends_with_newline = hunk.lines.last().map(|(mark, _)| *mark == Mark::Removed);
+                }
+                _ => {
+                    return Err(format!(
+                        "The patch line `{}` has no mark. {FORM} Patch one file at a time.",
+                        excerpt(line, 80)
+                    ));
+                }
+            }
+        }
+        Ok(hunk)
+    }
+
+    /// The index of the file's line at which the hunk starts.
+    fn locate(&self, index: &Index) -> Result<usize, String> {
+        let old: Vec<&str> =
+            self.lines.iter().filter(|(mark, _)| *mark != Mark::Added).map(|(_, text)| *text).collect();
+        let Some(first) = old.first() else {
+            return match self.stated {
+                _ if index.starts.is_empty() => Ok(0),
+                // With no old lines, the header names the line after which to add.
+                Some((after, 0)) if after <= index.starts.len() => Ok(after),
+                _ => Err("does not say where it goes. Add a kept line before or after the new ones.".to_owned()),
+            };
+        };
+        let wanted = comparable(old.iter().map(|line| line.as_bytes()), |_| {});
+        let stated = self.stated.map(|(start, _)| start.saturating_sub(1));
+        if let Some(at) =
+            stated.filter(|at| index.starts.get(*at).is_some_and(|start| index.text[*start..].starts_with(&wanted)))
+        {
+            return Ok(at);
+        }
+        match index.find(&wanted).as_slice() {
+            [only] => Ok(*only),
+            [] => {
+                let absent =
+                    old.iter().take(50).find(|line| index.find(&comparable([line.as_bytes()], |_| {})).is_empty());
+                let why = match absent {
+                    Some(line) => format!("the file has no line `{}`", crate::message::head(line, 200)),
+                    None => format!("the lines from `{}` on do not follow each other in the file", excerpt(first, 80)),
+                };
+                Err(format!("does not match: {why}. Read the file and copy its lines exactly."))
+            }
+            several => {
+                let numbers: Vec<String> = several.iter().map(|at| (at + 1).to_string()).collect();
+                Err(format!("matches at lines {}. Give the right start line, or more kept lines.", numbers.join(", ")))
+            }
+        }
+    }
+}
+
+/// The file as the model saw it, so that hunks can be found by a plain search.
+struct Index {
+    text: String,
+    /// Where in `text` the newline before each line is.
+    starts: Vec<usize>,
+}
+
+impl Index {
+    fn new(lines: &[&[u8]]) -> Self {
+        let mut starts = Vec::with_capacity(lines.len());
+        Self { text: comparable(lines.iter().copied(), |start| starts.push(start)), starts }
+    }
+
+    /// The first few lines at which `wanted` starts.
+    fn find(&self, wanted: &str) -> Vec<usize> {
+        let finder = memmem::Finder::new(wanted);
+        let next = |from: usize| finder.find(&self.text.as_bytes()[from..]).map(|offset| from + offset);
+        let offsets = std::iter::successors(next(0), |last| next(last + 1)).take(6);
+        offsets.filter_map(|offset| self.starts.binary_search(&offset).ok()).collect()
+    }
+}
+
+/// Lines between newlines, without the trailing white space that a model cannot see.
+fn comparable<'a>(lines: impl IntoIterator<Item = &'a [u8]>, mut on_start: impl FnMut(usize)) -> String {
+    let mut text = String::from("\n");
+    for line in lines {
+        on_start(text.len() - 1);
+        text.extend([&String::from_utf8_lossy(line.trim_ascii_end()), "\n"]);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Patch;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_true_diff_gives_the_new_file(
+            old in prop::collection::vec("[ab+@ -]{0,3}", 1..12),
+            new in prop::collection::vec("[cd+@ -]{0,3}", 1..4),
+            at: prop::sample::Index,
+            removed in 0usize..3,
+            newline in "\r?\n",
+        ) {
+            let at = at.index(old.len());
+            let (from, to) = (at.saturating_sub(1), (at + removed).min(old.len()));
+            let marked = |mark, lines: &[String]| lines.iter().map(|line| format!("{mark}{line}\n")).collect::<String>();
+            let header = format!("@@ -{},{} +1 @@\n", if to == from { from } else { from + 1 }, to - from);
+            let patch = header + &marked(' ', &old[from..at]) + &marked('-', &old[at..to]) + &marked('+', &new);
+            let file = |lines: &[String]| lines.iter().map(|line| format!("{line}{newline}")).collect::<String>().into_bytes();
+            let expected = file(&[&old[..at], &new, &old[to..]].concat());
+            prop_assert_eq!(Patch::parse(&patch).unwrap().apply(&file(&old)).unwrap(), expected);
+        }
+
+        #[test]
+        fn any_patch_applies_or_explains(patch in "(@@( -[0-3](,[0-2])?)?\n([ +\\-\\\\]?[aé]?\n){0,4}){0,3}", file in "([aé]?\r?\n?){0,5}") {
+            match Patch::parse(&patch).and_then(|patch| patch.apply(file.as_bytes())) {
+                Ok(result) => prop_assert!(String::from_utf8(result).is_ok()),
+                Err(why) => prop_assert!(why.ends_with('.')),
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+use std::{
+    fmt::Write,
+    io::{self, BufRead, BufReader, Read as _},
+    sync::Arc,
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::{Called, Effect, Tool, ToolContext, mistake, result_chars, text_file::Abortable};
+use crate::{
+    message::head,
+    workspace::{Intent, Place},
+};
+
+pub struct Read;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    path: String,
+    start_line: Option<i64>,
+    end_line: Option<i64>,
+    max_chars: Option<usize>,
+}
+
+impl Tool for Read {
+    const NAME: &str = "Read";
+    const DESCRIPTION: &str = "Read a text file.";
+    const EFFECT: Effect = Effect::Reads;
+    type Arguments = Arguments;
+
+    async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
+        let window = Window::new(arguments.start_line, arguments.end_line, arguments.max_chars)?;
+        context
+            .blocking(move |context, abandoned| {
+                read(&context.workspace.locate(&arguments.path, Intent::Read)?, &window, abandoned)
+            })
+            .await
+    }
+}
+
+/// The part of a file to show.
+pub struct Window {
+    first: u64,
+    last: u64,
+    max_chars: usize,
+    pub numbered: bool,
+}
+
+impl Window {
+    /// Lines count from 1. An end of -1 or 0 means the end of the file.
+    pub fn new(first: Option<i64>, last: Option<i64>, max_chars: Option<usize>) -> Result<Self, super::ToolError> {
+        let last = last.filter(|last| !(-1..=0).contains(last)).unwrap_or(i64::MAX);
+        match first.unwrap_or(1) {
+            first if first < 0 || last < first => {
+                mistake("Lines count from 1, and the last may not come before the first.")
+            }
+            first => Ok(Self {
+                first: first.max(1) as u64,
+                last: last as u64,
+                max_chars: result_chars(max_chars),
+                numbered: false,
+            }),
+        }
+    }
+}
+
+pub fn read(place: &Place, window: &Window, abandoned: &CancellationToken) -> Called {
+    let file = Abortable(place.open()?, abandoned);
+    let mut text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(file));
+    let mut start = Vec::new();
+    text.by_ref().take(1024).read_to_end(&mut start).map_err(|error| place.explain(error))?;
+    if let Some(kind) = kind_if_not_text(&start) {
+        return mistake(format!("`{}` is {kind}.", place.shown()));
+    }
+    Ok(lines(start.chain(text), window).map_err(|error| place.explain(error))?.into())
+}
+
+fn kind_if_not_text(start: &[u8]) -> Option<&'static str> {
+    let is_binary = start.contains(&0);
+    match start {
+        [b'%', b'P', b'D', b'F', b'-', ..] => Some("a PDF. Extract its text with a command such as `pdftotext`"),
+        _ if is_binary && image::guess_format(start).is_ok() => Some("a picture. Use ReadImage"),
+        _ if is_binary => Some("binary, or UTF-16 with no byte-order mark. Inspect or convert it with a command"),
+        _ => None,
+    }
+}
+
+fn lines(mut source: impl BufRead, window: &Window) -> io::Result<String> {
+    let mut number = 0;
+    while number + 1 < window.first && source.skip_until(b'\n')? > 0 {
+        number += 1;
+    }
+    let (mut text, mut room, mut line, mut note) = (String::new(), window.max_chars, Vec::new(), String::new());
+    let mut lossy = false;
+    while number < window.last {
+        line.clear();
+        if source.by_ref().take(4 * room as u64 + 4).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let decoded = String::from_utf8_lossy(line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line));
+        let shown = head(&decoded, room);
+        let fits = shown.len() == decoded.len() && room > 0;
+        if !fits && !text.is_empty() {
+            note = format!("[Lines {}-{number} shown. Go on with start_line={}.]", window.first, number + 1);
+            break;
+        }
+        number += 1;
+        if window.numbered {
+            let _ = write!(text, "{number}\t");
+        }
+        text.extend([shown, "\n"]);
+        lossy |= matches!(decoded, std::borrow::Cow::Owned(_)) && shown.contains(char::REPLACEMENT_CHARACTER);
+        if !fits {
+            note = format!(
+                "[Line {number} is cut after {room} characters. Raise max_chars, or go on with start_line={}.]",
+                number + 1
+            );
+            break;
+        }
+        room = room.saturating_sub(shown.chars().count() + 1);
+    }
+    if note.is_empty() && number == window.last && !source.fill_buf()?.is_empty() {
+        note = format!("[The file goes on after line {number}.]");
+    }
+    if lossy {
+        note += "[The file is not UTF-8: \u{FFFD} stands for other bytes. Convert it, for example with iconv.]";
+    }
+    Ok(match (text.is_empty(), number) {
+        (true, 0) => "[The file is empty.]".to_owned(),
+        (true, _) => format!("[The file ends at line {number}.]"),
+        (false, _) => text + &note,
+    })
+}

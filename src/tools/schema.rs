@@ -1,0 +1,21 @@
+//! Argument schemas in the plain subset that every provider accepts.
+
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde_json::Value;
+
+pub fn of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings.with_transform(RecursiveTransform(simplify)).into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// Type lists are refused by some providers; the other keywords would only cost tokens.
+fn simplify(schema: &mut Schema) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.retain(|keyword, _| !["title", "format", "minimum", "default"].contains(&keyword.as_str()));
+    if let Some(kind) = keywords.get_mut("type").filter(|kind| kind.is_array()) {
+        *kind = kind[0].take();
+    }
+}

@@ -1,0 +1,59 @@
+//! Changing a text file while keeping its encoding and every byte that the change does not touch.
+
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16LE};
+use tokio_util::sync::CancellationToken;
+
+use super::{ToolError, mistake};
+use crate::workspace::Place;
+
+const MAX_EDITED_BYTES: u64 = 16 << 20;
+
+/// A reader that fails once nobody waits for it, so that a huge file does not outlast its run.
+pub struct Abortable<'a, R>(pub R, pub &'a CancellationToken);
+
+impl<R: Read> Read for Abortable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.is_cancelled() { Err(io::Error::other("abandoned")) } else { self.0.read(buffer) }
+    }
+}
+
+pub fn load(place: &Place) -> Result<Vec<u8>, ToolError> {
+    let file = place.open()?;
+    if file.metadata().map_err(|error| place.explain(error))?.len() > MAX_EDITED_BYTES {
+        return mistake(format!(
+            "`{}` is over 16 MiB, too large to edit here. Use a command such as `sed -i`.",
+            place.shown()
+        ));
+    }
+    let mut bytes = Vec::new();
+    file.take(2 * MAX_EDITED_BYTES).read_to_end(&mut bytes).map_err(|error| place.explain(error))?;
+    Ok(bytes)
+}
+
+/// Returns the file's former bytes. `change` sees no byte-order mark, and sees UTF-16 as UTF-8.
+/// `added` is all the text that it may put in.
+pub fn rewrite(
+    place: &Place,
+    added: &str,
+    change: impl FnOnce(&[u8]) -> Result<Vec<u8>, String>,
+) -> Result<Vec<u8>, ToolError> {
+    let before = load(place)?;
+    let (encoding, mark_length) = Encoding::for_bom(&before).unwrap_or((UTF_8, 0));
+    let (mark, body) = before.split_at(mark_length);
+    let unchanged = |why: String| ToolError::Mistake(format!("{why} `{}` is unchanged.", place.shown()));
+    let text = encoding.decode_without_bom_handling_and_without_replacement(body);
+    if text.is_none() && (encoding != UTF_8 || !added.is_ascii()) {
+        let why =
+            "The file is not valid UTF-8, so this edit would corrupt it. Convert it first, for example with iconv.";
+        return Err(unchanged(why.to_owned()));
+    }
+    let mut after = change(text.as_ref().map_or(body, |text| text.as_bytes())).map_err(unchanged)?;
+    if encoding != UTF_8 {
+        let to_bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+        after = String::from_utf8_lossy(&after).encode_utf16().flat_map(to_bytes).collect();
+    }
+    place.replace(&[mark, &after].concat())?;
+    Ok(before)
+}

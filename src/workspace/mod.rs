@@ -1,0 +1,146 @@
+//! Confined paths. File tools run inside the server, so this module is their sandbox.
+//!
+//! Everything here blocks: call it from the blocking pool.
+
+mod place;
+mod walk;
+
+use std::{
+    io,
+    path::{Component, Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use cap_std::{ambient_authority, fs::Dir};
+pub use place::Place;
+
+use crate::config::{Folders, Reach};
+
+/// How tools and commands name the folder that keeps output too long to show.
+pub const OUTPUTS: &str = "$OUTPUTS";
+const MAX_LINK_HOPS: u32 = 40;
+
+/// Each message names the next step, since the model reads it.
+#[derive(Debug, thiserror::Error)]
+pub enum PathError {
+    #[error("`{0}` is outside the workspace. Use a path relative to the workspace.")]
+    Outside(String),
+    #[error("`{0}` is in a read-only folder. Write inside the workspace.")]
+    ReadOnly(String),
+    #[error("`{path}` does not exist. {nearby}")]
+    Missing { path: String, nearby: String },
+    #[error("`{path}` is a folder, not a file. {contents}")]
+    Folder { path: String, contents: String },
+    #[error("`{0}` is not a regular file.")]
+    Special(String),
+    #[error("`{0}` already exists.")]
+    Exists(String),
+    #[error("`{path}`: {source}")]
+    Io { path: String, source: io::Error },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Read,
+    Write,
+}
+
+pub struct Workspace {
+    pub folders: Folders,
+    areas: Vec<Area>,
+    reach: Arc<Reach>,
+}
+
+struct Area {
+    path: PathBuf,
+    /// What paths in this area start with when written or shown.
+    alias: Option<&'static str>,
+    writable: bool,
+    handle: OnceLock<Dir>,
+}
+
+impl Workspace {
+    pub fn new(folders: Folders, reach: Arc<Reach>) -> Self {
+        let own = [
+            (&folders.root, Some(""), true),
+            (&folders.outputs, Some(OUTPUTS), false),
+            (&folders.home, Some("~"), true),
+            (&folders.temp, Some("$TMPDIR"), true),
+        ];
+        let writable = reach.writable.iter().map(|path| (path, None, true));
+        let readable = reach.readable.iter().map(|path| (path, None, false));
+        let areas = own.into_iter().chain(writable).chain(readable);
+        let areas =
+            areas.map(|(path, alias, writable)| Area { path: path.clone(), alias, writable, handle: OnceLock::new() });
+        Self { areas: areas.collect(), folders, reach }
+    }
+
+    /// Follows links to decide where `path` leads. The `Place` then opens it beneath its area's handle,
+    /// so a link that a command swaps in afterwards cannot lead out.
+    pub fn locate(&self, path: &str, intent: Intent) -> Result<Place<'_>, PathError> {
+        let io_error = |source| PathError::Io { path: path.to_owned(), source };
+        let real = resolve_links(&self.expand(path), MAX_LINK_HOPS).map_err(io_error)?;
+        let mut holders = self.areas.iter().filter(|area| self.admits(area, &real)).peekable();
+        if holders.peek().is_none() {
+            return Err(PathError::Outside(path.to_owned()));
+        }
+        let area = holders.find(|area| area.writable || intent == Intent::Read);
+        let area = area.ok_or_else(|| PathError::ReadOnly(path.to_owned()))?;
+        Place::new(self, area, real).map_err(|error| match error.kind() {
+            // The run's other folders are made by its first command.
+            io::ErrorKind::NotFound if area.path != self.folders.root => PathError::Outside(path.to_owned()),
+            _ => io_error(error),
+        })
+    }
+
+    fn expand(&self, path: &str) -> PathBuf {
+        let aliased = self.areas.iter().find_map(|area| {
+            let alias = area.alias.filter(|alias| !alias.is_empty())?;
+            Some(area.path.join(Path::new(path).strip_prefix(alias).ok()?))
+        });
+        aliased.unwrap_or_else(|| self.folders.root.join(path))
+    }
+
+    /// A run's own folders lie below protected ones, so protection counts only from the area down.
+    fn admits(&self, area: &Area, real: &Path) -> bool {
+        let hides = |protected: &PathBuf| real.starts_with(protected) && protected.starts_with(&area.path);
+        real.starts_with(&area.path) && !self.reach.protected.iter().any(hides)
+    }
+}
+
+impl Area {
+    /// The folder beneath which this area's files are opened. A single allowed file is opened from its parent.
+    fn base(&self) -> &Path {
+        if self.alias.is_none() && self.path.is_file() { self.path.parent().unwrap_or(&self.path) } else { &self.path }
+    }
+
+    fn open(&self, base: &Path) -> io::Result<&Dir> {
+        if let Some(handle) = self.handle.get() {
+            return Ok(handle);
+        }
+        let handle = Dir::open_ambient_dir(base, ambient_authority())?;
+        if base.canonicalize()? != base {
+            return Err(io::Error::other("its folder has been replaced by a link"));
+        }
+        Ok(self.handle.get_or_init(|| handle))
+    }
+}
+
+/// Like `canonicalize`, for a path whose end need not exist.
+fn resolve_links(path: &Path, hops_left: u32) -> io::Result<PathBuf> {
+    let mut real = PathBuf::new();
+    let mut components = path.components();
+    while let Some(component) = components.next() {
+        if component == Component::ParentDir {
+            real.pop();
+            continue;
+        }
+        real.push(component);
+        if let Ok(target) = real.read_link() {
+            real.pop();
+            let hops_left = hops_left.checked_sub(1).ok_or_else(|| io::Error::other("its links form a loop"))?;
+            return resolve_links(&real.join(target).join(components.as_path()), hops_left);
+        }
+    }
+    Ok(real)
+}

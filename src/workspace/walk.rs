@@ -1,0 +1,49 @@
+//! Listing a tree in a fixed order.
+
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use super::Place;
+
+pub struct Found<'a> {
+    pub place: Place<'a>,
+    pub is_folder: bool,
+    pub is_link: bool,
+    start: &'a Path,
+}
+
+impl Found<'_> {
+    /// The path below the folder that is being walked.
+    pub fn subpath(&self) -> &Path {
+        self.place.real.strip_prefix(self.start).unwrap_or(&self.place.real)
+    }
+}
+
+impl Place<'_> {
+    /// Everything below this folder, by name. Links are listed but not followed, and `.git` is not entered.
+    /// Ignore files are not honoured: research data is often ignored, and missing it would be a wrong result.
+    pub fn walk(&self, max_depth: usize) -> impl Iterator<Item = Found<'_>> {
+        let may_hide = self.workspace.reach.protected_within(&self.area.path).is_some();
+        WalkDir::new(&self.real)
+            .min_depth(1)
+            .max_depth(max_depth)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(move |entry| {
+                entry.file_name() != ".git" && (!may_hide || self.workspace.admits(self.area, entry.path()))
+            })
+            .flatten()
+            .map(|entry| Found {
+                is_folder: entry.file_type().is_dir(),
+                is_link: entry.file_type().is_symlink(),
+                place: Place { real: entry.into_path(), ..*self },
+                start: &self.real,
+            })
+    }
+
+    /// Whether the entry is really beneath its area. The walk goes by path, so a swapped link could mislead it.
+    pub fn is_present(&self) -> bool {
+        self.dir.symlink_metadata(self.relative()).is_ok()
+    }
+}
