@@ -16,7 +16,6 @@ use crate::message::excerpt;
 const MAX_ITEMS: usize = 100_000;
 
 #[derive(Deserialize)]
-#[serde(expecting = "a JSON object")]
 pub struct ChatRequest {
     pub model: Option<String>,
     pub messages: Option<List<ChatMessage>>,
@@ -111,6 +110,9 @@ impl ChatRequest {
         let (text, _, malformed) = encoding_rs::UTF_8.decode(body);
         if malformed {
             return Err(not_json(&"it is not UTF-8"));
+        }
+        if !text.trim_start().starts_with('{') {
+            return Err(ApiError::new(StatusCode::BAD_REQUEST, "the body must be a JSON object"));
         }
         let mut json = serde_json::Deserializer::from_str(&text);
         let request = serde_path_to_error::deserialize(&mut json).map_err(|error| {

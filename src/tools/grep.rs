@@ -74,11 +74,9 @@ fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationTo
         let everything = start.walk(usize::MAX).take_while(|_| !abandoned.is_cancelled());
         for found in everything.filter(|found| names.as_ref().is_none_or(|names| names.is_match(found.subpath()))) {
             // A link to a file counts if it leads somewhere that may be read.
-            let place = match found.is_link {
-                true => context.workspace.locate(&found.place.shown(), Intent::Read).ok(),
-                false => Some(found.place).filter(|_| !found.is_folder),
-            };
-            match place.map(|place| search.file(&place)) {
+            let target = found.is_link.then(|| context.workspace.locate(&found.place.shown(), Intent::Read).ok());
+            let place = target.as_ref().map_or(Some(&found.place), Option::as_ref).filter(|_| !found.is_folder);
+            match place.map(|place| search.file(place, &found.place)) {
                 Some(Ok(())) => searched += 1,
                 Some(Err(fault @ PathError::Io { .. })) => {
                     (unread, first_fault) = (unread + 1, first_fault.or(Some(fault)))
@@ -90,7 +88,7 @@ fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationTo
             }
         }
     } else {
-        search.file(&start)?;
+        search.file(&start, &start)?;
         searched = 1;
     }
 
@@ -117,11 +115,11 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn file(&mut self, place: &Place) -> Result<(), PathError> {
+    fn file(&mut self, place: &Place, name: &Place) -> Result<(), PathError> {
         let file = Abortable(place.open()?, self.abandoned);
         let on_match = |number: u64, line: &[u8]| -> io::Result<bool> {
             let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-            let row = format!("{}:{number}: {}\n", place.shown(), around(line.trim_ascii_end(), at));
+            let row = format!("{}:{number}: {}\n", name.shown(), around(line.trim_ascii_end(), at));
             self.is_full =
                 self.matches_left == 0 || (!self.text.is_empty() && self.text.len() + row.len() > self.max_chars);
             if !self.is_full {

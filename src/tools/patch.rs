@@ -73,13 +73,13 @@ impl<'a> Patch<'a> {
         let mut added = added.into_iter().peekable();
         let mut result = Vec::with_capacity(file.len());
         let mut newline = lines.first().and_then(|line| ending(line)).unwrap_or(b"\n");
-        for at in 0..=lines.len() {
+        for (at, line) in lines.iter().zip(removed).map(Some).chain([None]).enumerate() {
             while let Some((_, text)) = added.next_if(|(place, _)| *place == at) {
                 result.extend([text.as_bytes(), newline].concat());
             }
-            let Some(line) = lines.get(at) else { break };
+            let Some((line, is_removed)) = line else { break };
             newline = ending(line).unwrap_or(newline);
-            if !removed[at] {
+            if !is_removed {
                 result.extend_from_slice(line);
                 result.extend(ending(line).map_or(newline, |_| b""));
             }

@@ -1,22 +1,20 @@
 //! Pictures as a person's viewer would show them, small enough to send to a model.
 
+mod decode;
+mod resize;
+
 use std::{
-    io::{BufRead, Cursor, Seek},
+    io::{BufRead, Cursor, Seek, SeekFrom},
     sync::LazyLock,
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer, images};
-use image::{
-    ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage, RgbaImage, metadata::Orientation,
-};
+use image::{ColorType, DynamicImage, ImageFormat, RgbImage, RgbaImage, metadata::Orientation};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use self::{decode::Decoded, resize::shrink};
 use crate::config::Settings;
 
-pub const MAX_PIXELS: u64 = 100_000_000;
-/// Room for `MAX_PIXELS` of 16-bit RGBA.
-const MAX_DECODED_BYTES: u64 = MAX_PIXELS * 8;
 const LOWEST_JPEG_QUALITY: u8 = 55;
 
 #[derive(Debug, thiserror::Error)]
@@ -51,65 +49,38 @@ pub async fn decoding_slot() -> SemaphorePermit<'static> {
 }
 
 pub fn prepare(mut source: impl BufRead + Seek, settings: &Settings) -> Result<Picture, PictureError> {
-    let (format, orientation, mut image) = decode(&mut source)?;
     let max_edge = settings.image_max_edge as u32;
-    let upright = |(width, height)| match orientation {
-        Orientation::NoTransforms
-        | Orientation::Rotate180
-        | Orientation::FlipHorizontal
-        | Orientation::FlipVertical => (width, height),
-        _ => (height, width),
+    let Decoded { format, orientation, size, mut image } = decode::decode(&mut source, max_edge)?;
+    let contrast_stretched = image.as_mut_luma16().is_some_and(|grey| stretch_if_dim(grey));
+    let picture = |sent_format: ImageFormat, bytes: &[u8], sent_size| {
+        let data_url = format!("data:{};base64,{}", sent_format.to_mime_type(), BASE64_STANDARD.encode(bytes));
+        Picture { data_url, extension: format.extensions_str()[0], size, sent_size, contrast_stretched }
     };
-    let size = upright((image.width(), image.height()));
-    let picture = |format: ImageFormat, bytes: &[u8], sent_size, contrast_stretched, extension| {
-        let data_url = format!("data:{};base64,{}", format.to_mime_type(), BASE64_STANDARD.encode(bytes));
-        Picture { data_url, extension, size, sent_size, contrast_stretched }
-    };
-    let extension = format.extensions_str()[0];
 
-    let already_fits = matches!(format, ImageFormat::Png | ImageFormat::Jpeg)
+    let is_fit_to_send = matches!(format, ImageFormat::Png | ImageFormat::Jpeg)
         && matches!(image.color(), ColorType::L8 | ColorType::Rgb8)
         && orientation == Orientation::NoTransforms
         && size.0.max(size.1) <= max_edge
-        && source.seek(std::io::SeekFrom::End(0)).map_err(damaged)? <= settings.image_max_bytes;
-    if already_fits {
+        && source.seek(SeekFrom::End(0)).map_err(damaged)? <= settings.image_max_bytes;
+    if is_fit_to_send {
         let mut bytes = Vec::new();
         source.rewind().and_then(|()| source.read_to_end(&mut bytes)).map_err(damaged)?;
-        return Ok(picture(format, &bytes, size, false, extension));
+        return Ok(picture(format, &bytes, size));
     }
 
-    let stretched = image.as_mut_luma16().is_some_and(|grey| stretch_if_dim(grey));
     let opaque = if image.has_alpha() { flatten(&image.into_rgba8()) } else { image.into_rgb8() };
     let mut small = DynamicImage::from(shrink(opaque, max_edge)?);
     small.apply_orientation(orientation);
     let mut small = small.into_rgb8();
-    // Plots and screenshots keep their sharp edges as PNG; a picture that had to shrink has lost them already.
-    let try_png = format != ImageFormat::Jpeg && small.dimensions() == size;
     loop {
+        // Plots and screenshots keep their sharp edges as PNG; a picture that had to shrink has lost them already.
+        let try_png = format != ImageFormat::Jpeg && small.dimensions() == size;
         if let Some((format, bytes)) = encode(&small, try_png, settings)? {
-            return Ok(picture(format, &bytes, small.dimensions(), stretched, extension));
+            return Ok(picture(format, &bytes, small.dimensions()));
         }
         let edge = small.width().max(small.height()) * 3 / 4;
         small = shrink(small, edge)?;
     }
-}
-
-fn decode(source: impl BufRead + Seek) -> Result<(ImageFormat, Orientation, DynamicImage), PictureError> {
-    let mut reader = ImageReader::new(source).with_guessed_format().map_err(damaged)?;
-    let format = reader.format().filter(ImageFormat::reading_enabled).ok_or(PictureError::Format)?;
-    let mut limits = image::Limits::default();
-    limits.max_alloc = Some(2 * MAX_DECODED_BYTES);
-    reader.limits(limits);
-    let mut decoder = reader.into_decoder().map_err(damaged)?;
-    match decoder.dimensions() {
-        (0, _) | (_, 0) => return Err(damaged("it has no pixels")),
-        (width, height) if u64::from(width) * u64::from(height) > MAX_PIXELS => {
-            return Err(PictureError::TooManyPixels(width, height));
-        }
-        _ => {}
-    }
-    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-    Ok((format, orientation, DynamicImage::from_decoder(decoder).map_err(damaged)?))
 }
 
 /// Instruments store 10 to 14 bits in 16, which looks black at face value.
@@ -132,21 +103,6 @@ fn flatten(image: &RgbaImage) -> RgbImage {
         to.0 = [0, 1, 2].map(|channel| ((u32::from(from[channel]) * alpha + background * (255 - alpha)) / 255) as u8);
     }
     flat
-}
-
-fn shrink(image: RgbImage, max_edge: u32) -> Result<RgbImage, PictureError> {
-    let longest = image.width().max(image.height());
-    if longest <= max_edge {
-        return Ok(image);
-    }
-    let scale = |edge| ((u64::from(edge) * u64::from(max_edge) / u64::from(longest)) as u32).max(1);
-    let mut small = RgbImage::new(scale(image.width()), scale(image.height()));
-    let from = images::ImageRef::new(image.width(), image.height(), &image, PixelType::U8x3).map_err(damaged)?;
-    let mut to =
-        images::Image::from_slice_u8(small.width(), small.height(), &mut small, PixelType::U8x3).map_err(damaged)?;
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Hamming));
-    Resizer::new().resize(&from, &mut to, &options).map_err(damaged)?;
-    Ok(small)
 }
 
 /// The best encoding within the byte limit, if there is one at this size.

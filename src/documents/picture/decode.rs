@@ -1,0 +1,95 @@
+use std::io::{BufRead, Seek};
+
+use fast_image_resize::{
+    PixelTrait, Resizer,
+    pixels::{U8x3, U8x4},
+};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage, RgbaImage, metadata::Orientation};
+
+use super::{
+    PictureError, damaged,
+    resize::{Size, fit, resample},
+};
+
+const MAX_PIXELS: u64 = 100_000_000;
+/// Room for `MAX_PIXELS` of 16-bit RGBA, and for a decoder's own copy.
+const MAX_DECODER_BYTES: u64 = MAX_PIXELS * 16;
+/// Rows of the shrunk picture that are made at a time.
+const STRIP_ROWS: u32 = 96;
+
+pub struct Decoded {
+    pub format: ImageFormat,
+    pub orientation: Orientation,
+    /// Upright width and height of the source.
+    pub size: Size,
+    /// Not yet upright, and perhaps shrunk already.
+    pub image: DynamicImage,
+}
+
+pub fn decode(mut source: impl BufRead + Seek, max_edge: u32) -> Result<Decoded, PictureError> {
+    let (format, mut decoder) = open(&mut source)?;
+    let (width, height) = decoder.dimensions();
+    match u64::from(width) * u64::from(height) {
+        0 => return Err(damaged("it has no pixels")),
+        1..=MAX_PIXELS => {}
+        _ => return Err(PictureError::TooManyPixels(width, height)),
+    }
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let size = match orientation {
+        Orientation::Rotate90 | Orientation::Rotate270 | Orientation::Rotate90FlipH | Orientation::Rotate270FlipH => {
+            (height, width)
+        }
+        _ => (width, height),
+    };
+    drop(decoder);
+    let in_strips = format == ImageFormat::Png && width.max(height) > max_edge;
+    let shrunk = if in_strips { shrink_png(&mut source, fit((width, height), max_edge))? } else { None };
+    let image = shrunk.map_or_else(|| DynamicImage::from_decoder(open(source)?.1).map_err(damaged), Ok)?;
+    Ok(Decoded { format, orientation, size, image })
+}
+
+fn open<'a>(mut source: impl BufRead + Seek + 'a) -> Result<(ImageFormat, impl ImageDecoder + 'a), PictureError> {
+    source.rewind().map_err(damaged)?;
+    let mut reader = ImageReader::new(source).with_guessed_format().map_err(damaged)?;
+    let format = reader.format().filter(ImageFormat::reading_enabled).ok_or(PictureError::Format)?;
+    let mut limits = image::Limits::default();
+    limits.max_alloc = Some(MAX_DECODER_BYTES);
+    reader.limits(limits);
+    Ok((format, reader.into_decoder().map_err(damaged)?))
+}
+
+/// Shrinks a colour PNG as its rows arrive, so that the whole is never in memory. `None` for other kinds.
+fn shrink_png(mut source: impl BufRead + Seek, size: Size) -> Result<Option<DynamicImage>, PictureError> {
+    source.rewind().map_err(damaged)?;
+    let mut decoder = png::Decoder::new(source);
+    decoder.set_transformations(png::Transformations::normalize_to_color8());
+    let mut rows = decoder.read_info().map_err(damaged)?;
+    Ok(match rows.output_color_type().0 {
+        _ if rows.info().interlaced => None,
+        png::ColorType::Rgb => RgbImage::from_raw(size.0, size.1, in_strips::<U8x3>(&mut rows, size)?).map(Into::into),
+        png::ColorType::Rgba => {
+            RgbaImage::from_raw(size.0, size.1, in_strips::<U8x4>(&mut rows, size)?).map(Into::into)
+        }
+        _ => None,
+    })
+}
+
+fn in_strips<P: PixelTrait>(rows: &mut png::Reader<impl BufRead + Seek>, size: Size) -> Result<Vec<u8>, PictureError> {
+    let (width, height) = rows.info().size();
+    let source_row = |row: u32| (u64::from(row) * u64::from(height) / u64::from(size.1)) as u32;
+    let row_bytes = |width: u32| width as usize * size_of::<P>();
+    let (mut small, mut strip, mut resizer) =
+        (vec![0; row_bytes(size.0) * size.1 as usize], Vec::new(), Resizer::new());
+    for (target, top) in
+        small.chunks_mut(row_bytes(size.0) * STRIP_ROWS as usize).zip((0..).step_by(STRIP_ROWS as usize))
+    {
+        let bottom = size.1.min(top + STRIP_ROWS);
+        let strip_rows = source_row(bottom) - source_row(top);
+        strip.resize(row_bytes(width) * strip_rows as usize, 0);
+        for row in strip.chunks_mut(row_bytes(width)) {
+            rows.read_row(row).map_err(damaged)?;
+        }
+        resample::<P>(&mut resizer, (&strip, (width, strip_rows)), (target, (size.0, bottom - top)))?;
+    }
+    Ok(small)
+}
