@@ -1,0 +1,223 @@
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use crate::support::*;
+
+fn read(path: &str) -> Step {
+    call("Read", json!({"path": path}))
+}
+
+#[test]
+fn read_decodes_or_names_the_cause() {
+    let rhea = start();
+    let files: [(&[u8], &str); 7] = [
+        ("\u{FEFF}café\r\nau lait".as_bytes(), "café\nau lait\n"),
+        (&utf16("café\r\nau lait\r\n"), "café\nau lait\n"),
+        (b"caf\xe9", "not UTF-8"),
+        (b"", "empty"),
+        (b"%PDF-1.7", "PDF"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "ReadImage"),
+        (b"a\0b\0", "binary"),
+    ];
+    for (content, expected) in files {
+        rhea.put("f", content);
+        let result = rhea.result(read("f"));
+        has(&result, expected);
+        lacks(&result, "\u{FEFF}");
+    }
+    has(&rhea.result(read(".")), "is a folder, not a file. The workspace has: f");
+    has(&rhea.results([bash("mkfifo pipe"), read("pipe")])[1], "not a regular file");
+}
+
+#[test]
+fn read_pages_with_a_way_on() {
+    let rhea = start();
+    rhea.put("f", "one\ntwo\nthree\nééééééééé\n");
+    for (window, expected) in [
+        (json!({"start_line": 2, "end_line": 3}), "two\nthree\n[The file goes on after line 3.]"),
+        (json!({"max_chars": 9}), "one\ntwo\n[Lines 1-2 shown. Go on with start_line=3.]"),
+        (json!({"start_line": 4, "end_line": -1}), "ééééééééé\n"),
+        (
+            json!({"start_line": 4, "max_chars": 2}),
+            "éé\n[Line 4 is cut after 2 characters. Raise max_chars, or go on with start_line=5.]",
+        ),
+        (json!({"start_line": 9}), "[The file ends at line 4.]"),
+    ] {
+        let mut arguments = window;
+        arguments["path"] = "f".into();
+        assert_eq!(rhea.result(call("Read", arguments)), expected);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_tool_holds_a_huge_file() {
+    let rhea = start();
+    rhea.put("big", [&b"first\n"[..], &vec![b'x'; 200 << 20], b"\nlast\n"].concat());
+    let results = rhea.results([
+        call("Read", json!({"path": "big", "start_line": 2})),
+        call("Read", json!({"path": "big", "start_line": 3})),
+        call("Grep", json!({"pattern": "last"})),
+        call("Edit", json!({"path": "big", "patch": "@@\n-first\n+1"})),
+        bash("cat big"),
+    ]);
+    results
+        .iter()
+        .zip(["is cut", "last", "could not be searched", "too large", "last"])
+        .for_each(|(result, part)| has(result, part));
+    assert!(rhea.peak_mib() < 150, "{}", rhea.peak_mib());
+}
+
+#[test]
+fn write_makes_folders_and_overwrites_only_when_told() {
+    let rhea = start();
+    let write =
+        |content, overwrite| call("Write", json!({"path": "a/b/c.txt", "content": content, "overwrite": overwrite}));
+    has(&rhea.results([write("one", false), write("two", false)])[1], "overwrite");
+    assert_eq!(rhea.read("a/b/c.txt"), b"one");
+    rhea.results([write("three", true)]);
+    assert_eq!((rhea.read("a/b/c.txt"), fs::read_dir(rhea.work.join("a/b")).unwrap().count()), (b"three".to_vec(), 1));
+}
+
+#[test]
+fn edit_keeps_every_other_byte() {
+    let rhea = start();
+    let patch = "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+B\n";
+    let cases: [(&[u8], &str, &[u8]); 10] = [
+        (b"\xef\xbb\xbfa\r\nb\r\nc\n", patch, b"\xef\xbb\xbfa\r\nB\r\nc\n"),
+        (b"a  \nb\ncaf\xe9", patch, b"a  \nB\ncaf\xe9"),
+        (&utf16("a\r\nb\r\né"), patch, &utf16("a\r\nB\r\né")),
+        (b"a\nb", patch, b"a\nB"),
+        (b"a\nb", "@@ -2 +2 @@\n-b\n\\ No newline at end of file\n+b\n", b"a\nb\n"),
+        (b"x\n1\nx\n", "@@ -3 +3 @@\n-x\n+y", b"x\n1\ny\n"),
+        (b"a\n\nb\n", "@@ -40,9 +40,9 @@\n a\n\n-b\n+B\n\n", b"a\n\nB\n"),
+        (b"a\n-- old\n", "```diff\n@@\n a\n--- old\n```", b"a\n"),
+        (b"a\n", "@@ -1,0 +2 @@\n+b\n@@ -0,0 +1 @@\n+top\n", b"top\na\nb\n"),
+        (b"", "@@ -0,0 +1 @@\n+a\n", b"a\n"),
+    ];
+    for (before, patch, after) in cases {
+        rhea.put("f", before);
+        fs::set_permissions(rhea.work.join("f"), fs::Permissions::from_mode(0o750)).unwrap();
+        has(&rhea.result(call("Edit", json!({"path": "f", "patch": patch}))), "Edited f");
+        assert_eq!(rhea.read("f"), after, "{patch}");
+        assert_eq!(fs::metadata(rhea.work.join("f")).unwrap().permissions().mode() & 0o777, 0o750);
+    }
+}
+
+#[test]
+fn a_doubtful_edit_changes_nothing() {
+    let rhea = start();
+    rhea.put("f", b"x\n1\nx\n\xe9\n");
+    for (patch, cause) in [
+        ("@@ -1 +1 @@\n-x\n+y\n@@ -2 +2 @@\n-absent\n+z", "Hunk 2 does not match: the file has no line `absent`"),
+        ("@@ -9 +9 @@\n-x\n+y", "matches at lines 1, 3"),
+        ("@@\n+y", "does not say where"),
+        ("@@\n-1\n+é", "not valid UTF-8"),
+        ("@@\n1\n+y", "has no mark"),
+        ("replace x with y", "changes nothing"),
+    ] {
+        has(&rhea.result(call("Edit", json!({"path": "f", "patch": patch}))), cause);
+        assert_eq!(rhea.read("f"), b"x\n1\nx\n\xe9\n");
+    }
+}
+
+#[test]
+fn glob_lists_in_order_and_says_when_there_is_more() {
+    let rhea = start();
+    ["b.rs", "a.rs", "src/c.rs", ".git/d.rs", ".hidden/e.rs"].iter().for_each(|path| rhea.put(path, ""));
+    rhea.put(".gitignore", "*");
+    for (arguments, expected) in [
+        (json!({"pattern": "*.rs"}), "a.rs\nb.rs\n"),
+        (json!({"pattern": "**/*.rs"}), ".hidden/e.rs\na.rs\nb.rs\nsrc/c.rs\n"),
+        (json!({"pattern": rhea.work.join("src/*")}), "src/c.rs\n"),
+        (json!({"pattern": "s*", "include_dirs": true}), "src/\n"),
+        (
+            json!({"pattern": "*.rs", "max_results": 1}),
+            "a.rs\n[More files match. Narrow the pattern or raise max_results.]",
+        ),
+    ] {
+        assert_eq!(rhea.result(call("Glob", arguments)), expected);
+    }
+    has(&rhea.result(call("Glob", json!({"pattern": "c.rs"}))), "`**/c.rs`");
+}
+
+#[test]
+fn grep_finds_text_however_it_is_stored() {
+    let rhea = start();
+    rhea.put("a.js", format!("{}needle{}", "é".repeat(30_000), "x".repeat(30_000)));
+    rhea.put("b/wide.txt", utf16("one\r\na NEEDLE\r\n"));
+    rhea.put("c.bin", b"\0needle");
+    #[cfg(target_os = "linux")]
+    write(&rhea.work.join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9")), b"needle \xe9");
+    let grep = |arguments| rhea.result(call("Grep", arguments));
+    let all = grep(json!({"pattern": "needle"}));
+    assert!(
+        all.contains("éneedlex")
+            && all.contains("b/wide.txt:2: a NEEDLE\n")
+            && !all.contains("c.bin")
+            && all.len() < 1500,
+        "{all}"
+    );
+    assert_eq!(grep(json!({"pattern": "needle$", "glob": "*.txt"})), "b/wide.txt:2: a NEEDLE\n");
+    has(&grep(json!({"pattern": "needle", "path": "b", "case_sensitive": true})), "No match in 1 file");
+    has(&grep(json!({"pattern": "needle", "max_results": 1})), "More lines match");
+    has(&grep(json!({"pattern": "f("})), "backslash");
+}
+
+#[test]
+fn a_write_is_a_barrier_between_reads() {
+    let rhea = start();
+    rhea.put("f", "before\n");
+    let (read, edit) = (("Read", json!({"path": "f"})), ("Edit", json!({"path": "f", "patch": "@@\n-before\n+after"})));
+    let results = rhea.results([calls(&[read.clone(), read.clone(), edit, read])]);
+    assert_eq!([&results[0], &results[1], &results[3]], ["before\n", "before\n", "after\n"]);
+}
+
+#[test]
+fn file_tools_stay_inside() {
+    let rhea = setup().file("outside/secret", "SECRET").start();
+    rhea.put("real", "INSIDE");
+    for (link, target) in
+        [("door", "outside"), ("dangling", "outside/new"), ("alias", "work/real"), ("loop", "work/loop")]
+    {
+        std::os::unix::fs::symlink(rhea.home.join(target), rhea.work.join(link)).unwrap();
+    }
+    let write = |path| call("Write", json!({"path": path, "content": "x", "overwrite": true}));
+    let escapes = [
+        read("../outside/secret"),
+        read("door/secret"),
+        read("gone/../door/secret"),
+        write("door/b"),
+        write("dangling"),
+        call("Glob", json!({"pattern": "../*"})),
+    ];
+    rhea.results(escapes).iter().for_each(|result| has(result, "outside the workspace"));
+    assert_eq!(rhea.result(call("Grep", json!({"pattern": "SECRET|INSIDE"}))), "alias:1: INSIDE\nreal:1: INSIDE\n");
+    assert_eq!(fs::read_dir(rhea.home.join("outside")).unwrap().count(), 1);
+    assert_eq!(rhea.result(read("alias")), "INSIDE\n");
+    has(&rhea.result(read("loop")), "loop");
+}
+
+#[test]
+fn the_optional_editor_edits_and_undoes() {
+    let rhea = setup().flags("--extra-tool str_replace_editor").start();
+    rhea.put("f", "a\r\nb\r\nb\r\n");
+    let editor = |command: &str, mut arguments: Value| {
+        arguments["command"] = command.into();
+        arguments["path"] = arguments.get("path").cloned().unwrap_or("f".into());
+        call("str_replace_editor", arguments)
+    };
+    let results = rhea.results([
+        editor("str_replace", json!({"old_str": "b", "new_str": "x"})),
+        editor("create", json!({"file_text": "x"})),
+        editor("str_replace", json!({"old_str": "a\nb", "new_str": "A\nB"})),
+        editor("insert", json!({"insert_line": 1, "new_str": "new"})),
+        editor("view", json!({"view_range": [2, -1]})),
+        editor("undo_edit", json!({})),
+        editor("create", json!({"path": "g", "file_text": "x"})),
+        editor("undo_edit", json!({"path": "g"})),
+        editor("view", json!({"path": "."})),
+    ]);
+    assert!(results[0].contains("more than once") && results[1].contains("already exists"), "{results:?}");
+    assert_eq!((results[4].as_str(), results[8].as_str()), ("2\tnew\n3\tB\n4\tb\n", "f"));
+    assert_eq!(rhea.read("f"), b"A\r\nB\r\nb\r\n");
+}

@@ -1,0 +1,14 @@
+//! The real binary, driven over HTTP against a scripted backend on loopback.
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod backend_faults;
+mod chat;
+mod commands;
+mod docs;
+mod file_tools;
+mod pictures;
+mod records;
+mod sandbox;
+mod settings;
+mod support;

@@ -1,0 +1,310 @@
+//! The server under test, in a scratch folder of its own.
+
+mod backend;
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    path::{Path, PathBuf},
+    process::{Child, Command, Output, Stdio},
+    sync::{Arc, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use backend::*;
+use reqwest::{blocking::Client, header::HeaderMap};
+pub use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const KEY: &str = "sk-test-5d41402abc4b2a76";
+pub const CHAT: &str = "/v1/chat/completions";
+
+pub struct Setup {
+    pub home: PathBuf,
+    pub backend: Backend,
+    pub command: Command,
+    folder: TempDir,
+}
+
+pub fn setup() -> Setup {
+    let (folder, backend) = (TempDir::new().unwrap(), Backend::start());
+    let home = folder.path().canonicalize().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rhea"));
+    command.args(["serve", "--port", "0"]).current_dir(&home).env_clear();
+    command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
+    command.envs([("API_BASE", backend.url.as_str()), ("MODEL_NAME", "scripted"), ("API_KEY", KEY)]);
+    fs::create_dir(home.join("work")).unwrap();
+    Setup { home, backend, command, folder }
+}
+
+pub fn start() -> Rhea {
+    setup().start()
+}
+
+impl Setup {
+    /// Flags are split at spaces.
+    pub fn flags(mut self, flags: &str) -> Self {
+        self.command.args(flags.split(' '));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
+        write(&self.home.join(path), content);
+        self
+    }
+
+    /// For a server that is expected not to start: its exit code and what it said.
+    pub fn refusal(mut self) -> (i32, String) {
+        let output = self.command.arg("--check").output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    pub fn start(mut self) -> Rhea {
+        let mut process = self.command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut said = String::new();
+        let port = loop {
+            let line = lines.next().unwrap_or_else(|| panic!("the server did not start: {said}"));
+            said += &line;
+            if line.starts_with("rhea: listening on ") {
+                break line.rsplit(':').next().unwrap().trim_end_matches("/v1").parse().unwrap();
+            }
+        };
+        let log = Arc::new(Mutex::new(said));
+        let writer = log.clone();
+        thread::spawn(move || lines.for_each(|line| writer.lock().unwrap().extend([&line, "\n"])));
+        let client = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(90)).build().unwrap();
+        Rhea {
+            work: self.home.join("work"),
+            home: self.home,
+            backend: self.backend,
+            port,
+            process,
+            log,
+            client,
+            _folder: self.folder,
+        }
+    }
+}
+
+pub struct Rhea {
+    pub home: PathBuf,
+    /// The workspace that `results` uses.
+    pub work: PathBuf,
+    pub backend: Backend,
+    pub port: u16,
+    pub process: Child,
+    pub log: Arc<Mutex<String>>,
+    client: Client,
+    _folder: TempDir,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub raw: String,
+    /// Null for a stream.
+    pub json: Value,
+}
+
+/// A request with one user message, and `fields` over it.
+pub fn request(fields: Value) -> Value {
+    let mut body = json!({"model": "RH", "messages": [{"role": "user", "content": "Do the task."}]});
+    body.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    body
+}
+
+impl Rhea {
+    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Reply {
+        let request = self.client.request(method.parse().unwrap(), format!("http://127.0.0.1:{}{path}", self.port));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let response = request.body(body.into()).send().unwrap();
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let raw = response.text().unwrap();
+        Reply { status, headers, json: serde_json::from_str(&raw).unwrap_or_default(), raw }
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.send("GET", path, &[], "")
+    }
+
+    pub fn post(&self, fields: Value) -> Reply {
+        self.send("POST", CHAT, &[], request(fields).to_string())
+    }
+
+    pub fn ask(&self, steps: impl IntoIterator<Item = Step>, fields: Value) -> Reply {
+        self.backend.script(steps);
+        self.post(fields)
+    }
+
+    /// Sends a request without waiting. Dropping the stream is a client that leaves.
+    pub fn open(&self, headers: &str, fields: Value) -> TcpStream {
+        let (mut stream, body) = (TcpStream::connect(("127.0.0.1", self.port)).unwrap(), request(fields).to_string());
+        let head = format!(
+            "POST {CHAT} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n",
+            body.len()
+        );
+        stream.write_all((head + &body).as_bytes()).unwrap();
+        stream
+    }
+
+    /// Has the model take these steps in `work`, and returns the results that it saw.
+    pub fn results(&self, steps: impl IntoIterator<Item = Step>) -> Vec<String> {
+        let reply = self.ask(steps.into_iter().chain([say("done")]), json!({"workspace-root": self.work}));
+        assert_eq!(reply.text(), "done");
+        texts(self.backend.requests().last().unwrap(), "tool")
+    }
+
+    pub fn result(&self, step: Step) -> String {
+        self.results([step]).remove(0)
+    }
+
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        write(&self.work.join(path), content);
+    }
+
+    pub fn read(&self, path: &str) -> Vec<u8> {
+        fs::read(self.work.join(path)).unwrap()
+    }
+
+    pub fn runs(&self) -> Vec<PathBuf> {
+        fs::read_dir(self.home.join("api_runs")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+
+    /// The text of the record whose name starts with `prefix`, of the only run so far.
+    pub fn record(&self, prefix: &str) -> String {
+        let [run] = &self.runs()[..] else { panic!("there is not exactly one run") };
+        let mut files = fs::read_dir(run.join("agent_trace")).unwrap().map(Result::unwrap);
+        fs::read_to_string(files.find(|file| file.file_name().to_str().unwrap().starts_with(prefix)).unwrap().path())
+            .unwrap()
+    }
+
+    pub fn trace(&self) -> Vec<Value> {
+        json_lines(&self.record("trace_"))
+    }
+
+    pub fn cli(&self, arguments: &str) -> Output {
+        Command::new(env!("CARGO_BIN_EXE_rhea")).args(arguments.split(' ')).current_dir(&self.home).output().unwrap()
+    }
+
+    pub fn printed(&self, arguments: &str) -> String {
+        let output = self.cli(arguments);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn peak_mib(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap() / 1024
+    }
+}
+
+impl Drop for Rhea {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn text(&self) -> &str {
+        assert_eq!(self.status, 200, "{}", self.raw);
+        self.json["choices"][0]["message"]["content"].as_str().unwrap()
+    }
+
+    /// The finish reason and the termination.
+    pub fn ending(&self) -> (&str, &str) {
+        (
+            self.json["choices"][0]["finish_reason"].as_str().unwrap_or(""),
+            self.json["rhea"]["termination"].as_str().unwrap(),
+        )
+    }
+
+    /// The message of an error that has this status and OpenAI's shape.
+    #[track_caller]
+    pub fn error(&self, status: u16) -> &str {
+        assert_eq!(self.status, status, "{}", self.raw);
+        assert!(self.json["error"]["type"].is_string() && self.json.get("choices").is_none());
+        self.json["error"]["message"].as_str().unwrap()
+    }
+
+    pub fn frames(&self) -> Vec<Value> {
+        let data = self.raw.lines().filter_map(|line| line.strip_prefix("data: "));
+        data.map(|data| serde_json::from_str(data).unwrap_or_else(|_| data.into())).collect()
+    }
+
+    pub fn streamed(&self, field: &str) -> String {
+        self.frames().iter().filter_map(|frame| frame["choices"][0]["delta"][field].as_str()).collect()
+    }
+}
+
+pub fn write(path: &Path, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+pub fn rest_of(mut stream: TcpStream) -> String {
+    let mut text = String::new();
+    stream.read_to_string(&mut text).unwrap();
+    text
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// The plain-text contents of one role's messages in a backend request.
+pub fn texts(request: &Value, role: &str) -> Vec<String> {
+    let messages = request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == role);
+    messages.filter_map(|message| message["content"].as_str().map(str::to_owned)).collect()
+}
+
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(20);
+    while !condition() {
+        assert!(Instant::now() < deadline, "it never happened");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+#[track_caller]
+pub fn lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} is in {text:?}");
+}
+
+/// A `sleep` command that ends by itself and can be told apart in the process table.
+pub struct Nap(pub String);
+
+impl Nap {
+    pub fn new() -> Self {
+        Self(format!("sleep 60.{}", fastrand::u64(1 << 40..)))
+    }
+
+    pub fn is_running(&self) -> bool {
+        let listing = Command::new("ps").args(["-Ao", "args="]).output().unwrap().stdout;
+        String::from_utf8_lossy(&listing).lines().any(|line| line.trim() == self.0)
+    }
+}
