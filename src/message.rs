@@ -196,6 +196,8 @@ pub struct Entry {
     pub message: Message,
     pub json: String,
     pub tokens: u64,
+    /// The fewest that any tokenizer would count, pictures and reasoning aside.
+    pub fewest_tokens: u64,
 }
 
 impl Entry {
@@ -206,8 +208,27 @@ impl Entry {
             0 => estimate_tokens(&json),
             _ => estimate_tokens(&message.text()) + image_tokens,
         };
-        Self { number, message, json, tokens }
+        let fewest_tokens = fewest_tokens(&message.text());
+        Self { number, message, json, tokens, fewest_tokens }
     }
+
+    pub fn reasoning_bytes(&self) -> usize {
+        match &self.message {
+            Message::Assistant(Turn { reasoning: Some(reasoning), .. }) => reasoning.text.len(),
+            _ => 0,
+        }
+    }
+}
+
+/// Tokenizers do not join words, so there is at least a token for each.
+fn fewest_tokens(text: &str) -> u64 {
+    let bytes = text.as_bytes();
+    let starts = bytes
+        .iter()
+        .zip(bytes.iter().skip(1))
+        .map(|(a, b)| usize::from(!a.is_ascii_alphanumeric() & b.is_ascii_alphanumeric()));
+    let other_scripts = (text.len() - text.chars().count()) / 8;
+    (starts.sum::<usize>() + other_scripts).min(text.len() / 5) as u64
 }
 
 /// Four bytes a token in ASCII, and about a token a character in other scripts.
@@ -216,7 +237,7 @@ pub fn estimate_tokens(text: &str) -> u64 {
     (text.len() / 4 + extra_bytes / 6) as u64
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     /// Includes the cached tokens.
     pub prompt_tokens: u64,

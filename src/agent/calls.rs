@@ -1,15 +1,15 @@
 //! Running one turn's tool calls. Every call gets a result, whatever happens.
 
-use std::{panic::AssertUnwindSafe, time::Duration};
+use std::time::Duration;
 
-use futures_util::{FutureExt, future::join_all};
+use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::{Agent, Failure, Stop, prompt};
+use super::{Agent, Failure, Limit, Stop, prompt, repeats::Verdict};
 use crate::{
     message::{Message, Part, ToolCall, ToolResult},
     model::Finish,
-    tools::{Called, ToolError},
+    tools::{Called, Output, ToolError},
 };
 
 const MAX_AT_ONCE: usize = 8;
@@ -18,35 +18,27 @@ impl Agent<'_> {
     pub(super) async fn answer_calls(&mut self, calls: &[ToolCall], finish: Finish) -> Result<(), Stop> {
         let toolbox = self.toolbox;
         let groups = calls.chunk_by(|a, b| toolbox.only_reads(a) && toolbox.only_reads(b));
-        let (mut stop, mut pictures) = (None, Vec::new());
+        let (mut stop, mut pictures, mut unanswered) = (None, Vec::new(), calls.len());
         for group in groups.flat_map(|group| group.chunks(MAX_AT_ONCE)) {
-            let unrun =
-                |why: &str| group.iter().map(|_| (Err(ToolError::Mistake(why.to_owned())), Duration::ZERO)).collect();
-            let results: Vec<(Called, Duration)> = match stop {
-                _ if finish == Finish::Length => unrun(prompt::CALL_CUT_OFF),
-                Some(_) => unrun("Not run: the run was stopped first."),
-                None => {
-                    self.session.flush()?;
-                    let running = join_all(group.iter().map(|call| self.timed(call)));
-                    self.session.leash.unless_stopped(running).await.unwrap_or_else(|why| {
-                        stop = Some(why.into());
-                        unrun("Interrupted: the run was stopped during this call.")
-                    })
+            for (call, (called, took)) in group.iter().zip(self.run_together(group, finish, &mut stop).await) {
+                if let Err(ToolError::Broken(why)) = &called {
+                    stop = Some(Failure::Internal(format!("the {} tool failed: {why}", call.name)).into());
                 }
-            };
-            for (call, (called, took)) in group.iter().zip(results) {
-                let (text, failed) = match called {
-                    Ok(output) => {
-                        pictures.extend(output.image);
-                        (output.text, false)
-                    }
-                    Err(ToolError::Mistake(why)) => (format!("Error: {why}"), true),
-                    Err(ToolError::Broken(why)) => {
-                        stop = Some(Failure::Internal(format!("the {} tool failed: {why}", call.name)).into());
-                        (format!("Error: {why}"), true)
-                    }
-                };
-                self.prompt.push(self.session.add_result(ToolResult { call: call.clone(), text, failed }, took));
+                let failed = called.is_err();
+                let Output { text, image, was_waiting } =
+                    called.unwrap_or_else(|(ToolError::Mistake(why) | ToolError::Broken(why))| {
+                        format!("Error: {why}").into()
+                    });
+                pictures.extend(image);
+                let mut result = ToolResult { call: call.clone(), text, failed };
+                self.repeats.note(&result, was_waiting);
+                unanswered -= 1;
+                match (unanswered == 0).then(|| self.repeats.end_round()) {
+                    Some(Verdict::Tell) => result.text += prompt::REPEATING,
+                    Some(Verdict::Stop) => stop = stop.or(Some(Stop::Limit(Limit::Repeats))),
+                    Some(Verdict::Fine) | None => {}
+                }
+                self.prompt.push(self.session.add_result(result, took));
             }
         }
         // Backends take pictures only from the user, and only after all of a turn's results.
@@ -58,9 +50,26 @@ impl Agent<'_> {
         stop.map_or(Ok(()), Err)
     }
 
-    async fn timed(&self, call: &ToolCall) -> (Called, Duration) {
+    async fn run_together(
+        &mut self,
+        calls: &[ToolCall],
+        finish: Finish,
+        stop: &mut Option<Stop>,
+    ) -> Vec<(Called, Duration)> {
+        let unrun =
+            |why: &str| calls.iter().map(|_| (Err(ToolError::Mistake(why.to_owned())), Duration::ZERO)).collect();
+        *stop = stop.take().or_else(|| self.session.flush().err().map(Stop::from));
+        if finish == Finish::Length {
+            return unrun(prompt::CALL_CUT_OFF);
+        }
+        if stop.is_some() {
+            return unrun("Not run: the run was stopped first.");
+        }
         let began = Instant::now();
-        let called = AssertUnwindSafe(self.toolbox.call(call, self.tools)).catch_unwind().await;
-        (called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), began.elapsed())
+        let running = calls.iter().map(async |call| (self.toolbox.call(call, self.tools).await, began.elapsed()));
+        self.session.leash.unless_stopped(join_all(running)).await.unwrap_or_else(|why| {
+            *stop = Some(why.into());
+            unrun("Interrupted: the run was stopped during this call.")
+        })
     }
 }

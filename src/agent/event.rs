@@ -22,6 +22,11 @@ pub enum Event<'a> {
     },
     /// One request to the backend. If it succeeded, the next event is its reply.
     ModelCall(ModelCall<'a>),
+    /// The prompt has been trimmed, and is now `prompt`.
+    Compacted {
+        prompt: &'a [Arc<Entry>],
+        compaction: &'a Compaction<'a>,
+    },
     Finished {
         outcome: &'a Outcome,
         usage: Usage,
@@ -36,12 +41,52 @@ pub struct ModelCall<'a> {
     pub attempt: Attempt<'a>,
 }
 
+#[derive(Serialize)]
+pub struct Compaction<'a> {
+    pub trigger_reason: Trigger,
+    pub status: &'static str,
+    pub prior_token_estimate: u64,
+    pub new_token_estimate: u64,
+    pub prior_message_count: usize,
+    pub new_message_count: usize,
+    pub shortened_message_count: usize,
+    pub compacted_group_count: usize,
+    pub kept_group_count: usize,
+    /// Empty if pointers were enough.
+    pub summary_text: &'a str,
+    /// Each summary request's two messages, then its reply.
+    #[serde(skip)]
+    pub summary_exchanges: &'a [[Arc<Entry>; 3]],
+}
+
+impl std::fmt::Display for Compaction<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            formatter,
+            "prompt trimmed from about {} to {} tokens: {} message(s) shortened, {} turn(s) summarised",
+            self.prior_token_estimate,
+            self.new_token_estimate,
+            self.shortened_message_count,
+            self.compacted_group_count
+        )
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    Threshold,
+    /// The backend refused or truncated the prompt.
+    Overflow,
+}
+
 /// Why a model call is made, or a message written.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Turn,
     LastTurn,
+    Compaction,
     InputWrapper,
     OutputWrapper,
 }

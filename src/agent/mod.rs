@@ -1,14 +1,16 @@
 //! The loop: ask the model, run its calls, repeat.
 
 mod calls;
+mod context;
 mod event;
 mod outcome;
 pub mod prompt;
+mod repeats;
 mod session;
 
 use std::sync::Arc;
 
-pub use event::{Event, ModelCall, Purpose, Sink};
+pub use event::{Compaction, Event, ModelCall, Purpose, Sink, Trigger};
 pub use outcome::{Failure, Limit, Outcome, Stop};
 pub use session::{Ask, Session};
 
@@ -27,11 +29,14 @@ pub struct Agent<'a> {
     toolbox: &'a Toolbox,
     tools: &'a Arc<ToolContext>,
     prompt: Vec<Arc<Entry>>,
+    /// How many of the prompt's first messages are the system prompt and the client's.
+    given: usize,
+    repeats: repeats::Repeats,
 }
 
 impl<'a> Agent<'a> {
     pub fn new(session: &'a mut Session, toolbox: &'a Toolbox, tools: &'a Arc<ToolContext>) -> Self {
-        Self { session, toolbox, tools, prompt: Vec::new() }
+        Self { session, toolbox, tools, prompt: Vec::new(), given: 0, repeats: Default::default() }
     }
 
     /// `task` is the system message and the conversation so far.
@@ -44,6 +49,7 @@ impl<'a> Agent<'a> {
     }
 
     async fn work(&mut self, task: Vec<Message>) -> Result<Outcome, Stop> {
+        self.given = task.len();
         task.into_iter().for_each(|message| self.append(message));
         let mut empty_replies = 0;
         loop {
@@ -77,9 +83,14 @@ impl<'a> Agent<'a> {
 
     async fn ask(&mut self, purpose: Purpose) -> Result<(Arc<Entry>, Finish), Stop> {
         let tools = self.toolbox.json.as_ref().filter(|_| purpose == Purpose::Turn);
-        let (reply, finish) = self.session.ask(Ask { tools, ..Ask::new(purpose, &self.prompt) }).await?;
-        self.prompt.push(reply.clone());
-        Ok((reply, finish))
+        self.make_room(Trigger::Threshold).await?;
+        loop {
+            match self.session.ask(Ask { tools, ..Ask::new(purpose, &self.prompt) }).await {
+                // The refusal has shrunk the window.
+                Err(Stop::Failed(Failure::TooLong(_))) if self.make_room(Trigger::Overflow).await? => {}
+                asked => return asked.inspect(|(reply, _)| self.prompt.push(reply.clone())),
+            }
+        }
     }
 
     fn append(&mut self, message: Message) {

@@ -20,12 +20,16 @@ pub enum Limit {
     ModelCalls,
     Time,
     OutputTokens,
+    Repeats,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{0}")]
     Backend(String),
+    /// The prompt does not fit the model's window.
+    #[error("{0}")]
+    TooLong(String),
     /// Our own machinery: the disk, the sandbox, a bug.
     #[error("{0}")]
     Internal(String),
@@ -55,7 +59,9 @@ impl Outcome {
             Self::CutShort { limit: Limit::ModelCalls, .. } => "call_limit",
             Self::CutShort { limit: Limit::Time, .. } => "time_limit",
             Self::CutShort { limit: Limit::OutputTokens, .. } => "output_limit",
+            Self::CutShort { limit: Limit::Repeats, .. } => "repeat_limit",
             Self::Cancelled => "cancelled",
+            Self::Failed(Failure::TooLong(_)) => "context_length_exceeded",
             Self::Failed(Failure::Backend(_)) => "backend_error",
             Self::Failed(Failure::Internal(_)) => "internal_error",
         }
@@ -70,7 +76,7 @@ impl Outcome {
 
     pub fn error(&self) -> &str {
         match self {
-            Self::Failed(Failure::Backend(why) | Failure::Internal(why)) => why,
+            Self::Failed(Failure::Backend(why) | Failure::TooLong(why) | Failure::Internal(why)) => why,
             Self::Answered(_) | Self::CutShort { .. } | Self::Cancelled => "",
         }
     }
@@ -83,6 +89,7 @@ impl Limit {
             Self::ModelCalls => "the limit on model calls",
             Self::Time => "the time limit",
             Self::OutputTokens => "the limit on output tokens",
+            Self::Repeats => "the limit on repeating calls",
         }
     }
 }
@@ -115,6 +122,9 @@ impl From<ModelError> for Stop {
         match error.fault {
             Fault::Cancelled => Self::Cancelled,
             Fault::OutOfTime => Self::Limit(Limit::Time),
+            Fault::Overflow { .. } | Fault::Truncated(_) => {
+                Self::Failed(Failure::TooLong(format!("the request does not fit the model's context window: {error}")))
+            }
             _ => Self::Failed(Failure::Backend(error.message)),
         }
     }

@@ -16,6 +16,9 @@ const ANSWERING: &str = "Nobody can answer questions while you work. When you ar
 pub const CALL_CUT_OFF: &str = "Not run: your reply reached the output limit, so this call may be incomplete. \
     Make fewer or smaller calls, and write a long file in parts.";
 
+pub const REPEATING: &str =
+    "\n[You have made this call before and got the same result. Do something else, or give your final answer.]";
+
 /// What varies between runs comes last, so that backends can cache the rest.
 pub fn system(toolbox: &Toolbox, instructions: &[&str], workspace: &Path) -> Message {
     let has_tools = toolbox.json.is_some();

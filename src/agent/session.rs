@@ -6,11 +6,11 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Failure, Limit, ModelCall, Outcome, Purpose, Sink, Stop};
+use super::{Compaction, Event, Failure, Limit, ModelCall, Outcome, Purpose, Sink, Stop, context::Window};
 use crate::{
     config::Settings,
-    message::{Entry, Message, ToolResult, Usage, estimate_tokens},
-    model::{Backend, Finish, Leash, Notice, Parameters, Request},
+    message::{Entry, Message, ToolResult, Usage},
+    model::{Backend, Fault, Finish, Leash, ModelError, Notice, Parameters, Reply, Request},
 };
 
 pub struct Session {
@@ -20,6 +20,7 @@ pub struct Session {
     parameters: Parameters,
     journal: Journal,
     pub(super) leash: Leash,
+    pub(super) window: Window,
     model_calls: u64,
     pub usage: Usage,
     pub warnings: Vec<String>,
@@ -55,6 +56,7 @@ impl Session {
     ) -> Self {
         Self {
             leash: Leash { deadline: Instant::now() + settings.max_runtime, cancel },
+            window: Window::new(settings.clone(), backend.stated_window(&model)),
             backend,
             settings,
             model,
@@ -110,27 +112,69 @@ impl Session {
         entry
     }
 
+    pub(super) fn compacted(&mut self, prompt: &[Arc<Entry>], compaction: &Compaction) {
+        self.window.trimmed();
+        self.journal.emit(&Event::Compacted { prompt, compaction });
+    }
+
     /// Calls the model, and records every attempt and the reply.
     pub async fn ask(&mut self, ask: Ask<'_>) -> Result<(Arc<Entry>, Finish), Stop> {
-        self.flush()?;
-        let Ask { purpose, messages, tools, .. } = ask;
-        self.model_calls += u64::from(!matches!(purpose, Purpose::InputWrapper | Purpose::OutputWrapper));
+        let tools = ask.tools.map(|tools| &**tools);
+        let size = self.window.size_of(ask.messages, tools);
+        let reply = loop {
+            self.flush()?;
+            let cap = self.window.output_cap(size, ask.max_tokens.unwrap_or(self.settings.max_output_tokens));
+            let error = match self.send(&ask, cap).await {
+                Ok(reply) => break reply,
+                Err(error) => error,
+            };
+            if let Fault::Truncated(usage) = error.fault {
+                self.usage += usage;
+                self.warn(error.message.clone());
+            }
+            // If the prompt fits the smaller window, it was only the output cap that did not.
+            if !(self.window.learn_from(error.fault, size, cap) && self.window.fits(size)) {
+                return Err(error.into());
+            }
+        };
+
+        let entry = self.record(Message::Assistant(reply.turn), ask.purpose, Some(reply.finish), None);
+        if ask.purpose.is_conversation() {
+            self.model_calls += 1;
+            reply.usage.iter().for_each(|usage| self.window.counted(ask.messages, tools, usage.prompt_tokens));
+        }
+        if reply.usage.is_none() {
+            self.warn("the backend reported no usage, so token counts are estimates".to_owned());
+        }
+        self.usage +=
+            reply.usage.unwrap_or(Usage { prompt_tokens: size, completion_tokens: entry.tokens, ..Usage::default() });
+        Ok((entry, reply.finish))
+    }
+
+    async fn send(&mut self, ask: &Ask<'_>, max_tokens: u64) -> Result<Reply, ModelError> {
+        let Ask { purpose, messages, tools, .. } = *ask;
         let steady = (!purpose.is_conversation()).then(|| self.parameters.steady());
         let request = Request {
             model: &self.model,
             messages,
             tools: tools.map(|tools| &**tools),
             parameters: steady.as_ref().unwrap_or(&self.parameters),
-            max_tokens: ask.max_tokens.unwrap_or(self.settings.max_output_tokens),
+            max_tokens,
             leash: &self.leash,
+            was_truncated: &|reported| self.window.was_truncated(messages, tools.map(|tools| &**tools), reported),
         };
         let (journal, mut unsent) = (&mut self.journal, Vec::new());
         let mut notify = |notice: Notice| match notice {
             Notice::Thinking(text) => journal.sinks.iter_mut().for_each(|sink| sink.thinking(text)),
             Notice::Tried(attempt) => {
                 let will_wait = attempt.result.is_err();
-                unsent =
-                    request.parameters.sampling.keys().filter(|name| !attempt.fields.contains_key(*name)).collect();
+                unsent = request
+                    .parameters
+                    .sampling
+                    .keys()
+                    .filter(|name| !attempt.fields.contains_key(*name))
+                    .cloned()
+                    .collect();
                 journal.emit(&Event::ModelCall(ModelCall { purpose, messages, tools, attempt }));
                 if will_wait {
                     // A failure here comes back at the next flush.
@@ -139,19 +183,8 @@ impl Session {
             }
         };
         let reply = self.backend.complete(&request, &mut notify).await?;
-        let warnings: Vec<_> =
-            unsent.iter().map(|name| format!("the backend refuses `{name}`, so it was not sent")).collect();
-        warnings.into_iter().for_each(|warning| self.warn(warning));
-
-        let entry = self.record(Message::Assistant(reply.turn), purpose, Some(reply.finish), None);
-        let usage = reply.usage.unwrap_or_else(|| {
-            self.warn("the backend reported no usage, so token counts are estimates".to_owned());
-            let prompt_tokens = messages.iter().map(|entry| entry.tokens).sum::<u64>()
-                + tools.map_or(0, |tools| estimate_tokens(tools.get()));
-            Usage { prompt_tokens, completion_tokens: entry.tokens, ..Usage::default() }
-        });
-        self.usage += usage;
-        Ok((entry, reply.finish))
+        unsent.iter().for_each(|name| self.warn(format!("the backend refuses `{name}`, so it was not sent")));
+        Ok(reply)
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -166,6 +199,7 @@ impl Session {
 
     /// Records the ending. A run whose record could not be written has failed.
     pub fn finish(&mut self, outcome: Outcome) -> Outcome {
+        let outcome = self.flush().map_or_else(Outcome::Failed, |()| outcome);
         self.journal.emit(&Event::Finished { outcome: &outcome, usage: self.usage, warnings: &self.warnings });
         self.flush().map_or_else(Outcome::Failed, |()| outcome)
     }

@@ -5,39 +5,61 @@ use std::sync::Arc;
 use axum::{
     body::{Body, Bytes, HttpBody},
     extract::State,
-    http::StatusCode,
+    http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
 
-use super::{ApiError, Server, json_response, stream, wire::ChatRequest};
+use super::{ApiError, Server, json_response, resend::SdkSend, stream, wire::ChatRequest};
 use crate::{
     agent::{Failure, Outcome},
     documents::picture,
-    runs::{Job, Report, RunId},
+    runs::{Job, QueueFull, Report, RunId, Ticket},
 };
 
 const MAX_BODY_BYTES: usize = 100 << 20;
 /// A body up to this size is parsed in less time than a hand-over to another thread takes.
 const SMALL_BODY_BYTES: usize = 64 << 10;
 
-pub async fn complete(State(server): State<Arc<Server>>, body: Body) -> Result<Response, ApiError> {
+pub async fn complete(State(server): State<Arc<Server>>, headers: HeaderMap, body: Body) -> Result<Response, ApiError> {
     let body = read_body(body).await?;
+    let send = server.resends.identify(&headers, &body);
+    if let Some(earlier) = &send
+        && let Some((ticket, envelope)) = server.resends.take_over(earlier).await
+    {
+        return Ok(await_whole_reply(&server, send, ticket, &envelope).await);
+    }
+
     let request = off_runtime_if(body.len() > SMALL_BODY_BYTES, move || ChatRequest::parse(&body)).await?;
-    let streamed = request.stream == Some(true);
+    let (watcher, progress) = (request.stream == Some(true)).then(stream::progress).unzip();
     let with_usage = request.stream_options.as_ref().and_then(|options| options.include_usage) == Some(true);
     let job = validate(request, &server).await?;
-
     let label = job.label.clone();
-    let (watcher, progress) = streamed.then(stream::progress).unzip();
-    let mut ticket = server.runs.start(job, watcher);
+    let ticket = server
+        .runs
+        .start(job, watcher)
+        .map_err(|full: QueueFull| ApiError::new(StatusCode::TOO_MANY_REQUESTS, full.to_string()))?;
     let envelope = Envelope { id: ticket.id.clone(), label };
-    let request_id = [("x-request-id", envelope.id.to_string())];
-    let response = match progress {
-        Some(progress) => stream::respond(ticket, progress, envelope, with_usage),
-        None => whole_reply(&envelope, &ticket.report().await).into_response(),
+    Ok(match progress {
+        Some(progress) => {
+            (envelope.request_id(), stream::respond(ticket, progress, envelope, with_usage)).into_response()
+        }
+        None => await_whole_reply(&server, send, ticket, &envelope).await,
+    })
+}
+
+/// Nothing is sent until the run ends: bytes to keep the client waiting would fix the status at 200.
+async fn await_whole_reply(
+    server: &Server,
+    send: Option<SdkSend>,
+    mut ticket: Ticket,
+    envelope: &Envelope,
+) -> Response {
+    let report = match send {
+        Some(send) => server.resends.wait(send, ticket, envelope).await,
+        None => ticket.report().await,
     };
-    Ok((request_id, response).into_response())
+    (envelope.request_id(), whole_reply(envelope, &report)).into_response()
 }
 
 async fn read_body(body: Body) -> Result<Bytes, ApiError> {
@@ -87,6 +109,7 @@ fn whole_reply(envelope: &Envelope, report: &Report) -> Result<Response, ApiErro
 }
 
 /// What a whole reply and the chunks of a stream have in common.
+#[derive(Clone)]
 pub struct Envelope {
     id: RunId,
     label: String,
@@ -99,6 +122,10 @@ pub struct Answer<'a> {
 }
 
 impl Envelope {
+    fn request_id(&self) -> [(&'static str, String); 1] {
+        [("x-request-id", self.id.to_string())]
+    }
+
     pub fn wrap(&self, object: &str, choices: Value) -> Value {
         let id = format!("chatcmpl_{}", self.id.suffix());
         let mut body = json!({"id": id, "object": object, "created": self.id.created.timestamp(), "model": self.label});
@@ -127,6 +154,7 @@ impl Envelope {
                 (StatusCode::SERVICE_UNAVAILABLE, "the server is stopping, and has cancelled the run")
             }
             Outcome::Failed(Failure::Backend(why)) => (StatusCode::BAD_GATEWAY, why.as_str()),
+            Outcome::Failed(Failure::TooLong(why)) => (StatusCode::BAD_REQUEST, why.as_str()),
             Outcome::Failed(Failure::Internal(why)) => (StatusCode::INTERNAL_SERVER_ERROR, why.as_str()),
         };
         Err(ApiError::new(status, why).of_run(rhea))

@@ -35,14 +35,13 @@ impl ApiError {
     }
 
     pub fn body(&self) -> Value {
+        let termination = self.run.as_ref().and_then(|run| run["termination"].as_str());
         let (kind, code) = match self.status {
             StatusCode::UNAUTHORIZED => ("authentication_error", Some("invalid_api_key")),
             StatusCode::FORBIDDEN => ("permission_error", None),
             StatusCode::TOO_MANY_REQUESTS => ("rate_limit_error", Some("queue_full")),
-            status if status.is_server_error() => {
-                ("server_error", self.run.as_ref().and_then(|run| run["termination"].as_str()))
-            }
-            _ => ("invalid_request_error", None),
+            status if status.is_server_error() => ("server_error", termination),
+            _ => ("invalid_request_error", termination),
         };
         let mut body = json!({"error": {"message": self.message, "type": kind, "param": self.param, "code": code}});
         if let Some(run) = &self.run {
@@ -59,6 +58,9 @@ impl IntoResponse for ApiError {
         // The OpenAI SDKs resend after a 5xx, which would repeat all that the run has done.
         if self.run.is_some() {
             headers.insert("x-should-retry", HeaderValue::from_static("false"));
+        }
+        if self.status == StatusCode::TOO_MANY_REQUESTS {
+            headers.insert(header::RETRY_AFTER, HeaderValue::from_static("10"));
         }
         if self.status == StatusCode::UNAUTHORIZED {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

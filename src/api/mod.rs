@@ -4,6 +4,7 @@ mod access;
 mod chat;
 mod error;
 mod job;
+mod resend;
 mod stream;
 mod wire;
 mod workspace_root;
@@ -33,6 +34,7 @@ pub struct Server {
     pub runs_directory: PathBuf,
     pub extra_tools: Vec<String>,
     pub started: i64,
+    pub resends: Arc<resend::Resends>,
 }
 
 /// Serve it with `Connection` as its connect info.

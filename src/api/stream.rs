@@ -48,6 +48,7 @@ impl Sink for Progress {
                 _ => {}
             },
             Event::ModelCall(call) => lines.extend(call.attempt.result.err().map(|error| format!("! {error}\n"))),
+            Event::Compacted { compaction, .. } => lines = format!("… {compaction}\n"),
             Event::Message { .. } | Event::Finished { .. } => {}
         }
         if !lines.is_empty() {

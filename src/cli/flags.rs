@@ -23,6 +23,12 @@ pub struct ServeFlags {
     /// Runs at work at once; the others wait in order
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
     pub max_concurrent_runs: usize,
+    /// Runs that may wait; more get 429
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    pub max_queued_runs: u32,
+    /// After SIGTERM, how long runs at work may go on before they are cancelled
+    #[arg(long, value_name = "SECONDS", default_value_t = 25)]
+    pub drain_seconds: u32,
     /// Add this file's text to the system prompt (repeatable)
     #[arg(long, value_name = "PATH")]
     pub role_prompt_file: Vec<PathBuf>,
@@ -50,6 +56,12 @@ pub struct ServeFlags {
     /// Let commands use the network
     #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
     pub sandbox_network: Switch,
+    /// Memory for each process of a command; 0 is no limit [default: 3/4 of the machine's]
+    #[arg(long, value_name = "MIB")]
+    pub command_memory: Option<u64>,
+    /// Processes and threads for a run's commands; 0 is no limit
+    #[arg(long, value_name = "N", default_value_t = 4096)]
+    pub command_processes: u64,
     /// Let every run read this path (repeatable)
     #[arg(long, value_name = "PATH")]
     pub allow_read: Vec<PathBuf>,

@@ -72,9 +72,10 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
             runs_directory: flags.api_runs_dir,
             extra_tools: flags.extra_tool,
             started: chrono::Utc::now().timestamp(),
+            resends: Arc::default(),
         };
         if !flags.check {
-            serve(listener, server).await?;
+            serve(listener, server, Duration::from_secs(flags.drain_seconds.into())).await?;
         }
         Ok(ExitCode::SUCCESS)
     })
@@ -125,6 +126,7 @@ fn runs(flags: &ServeFlags, settings: &Arc<Settings>, backend: Backend, port: u1
         directory: directory.with_context(|| format!("--api-runs-dir {}", flags.api_runs_dir.display()))?,
         scratch: sandbox::scratch_base(),
         max_concurrent: flags.max_concurrent_runs,
+        max_queued: flags.max_queued_runs as usize,
         role_prompts: flags.role_prompt_file.iter().map(|path| config::read_text(path)).collect::<Result<_, _>>()?,
         input_wrapper: flags.input_wrapper,
         output_wrapper: flags.output_wrapper,
@@ -163,8 +165,13 @@ fn reach(flags: &ServeFlags, options: &runs::Options) -> Result<Reach> {
 fn sandboxes(flags: &ServeFlags, reach: &Arc<Reach>, port: u16) -> Result<Sandboxes> {
     let (confine, network) = (flags.sandbox == Switch::On, flags.sandbox_network == Switch::On);
     ensure!(confine || network, "--sandbox-network off needs the sandbox");
-    let options =
-        sandbox::Options { confine, network, passed_variables: flags.pass_env.clone(), own_ports: vec![port] };
+    let options = sandbox::Options {
+        confine,
+        network,
+        passed_variables: flags.pass_env.clone(),
+        own_ports: vec![port],
+        limits: sandbox::Limits { memory_mib: flags.command_memory, tasks: flags.command_processes },
+    };
     let sandboxes = Sandboxes::new(options, reach.clone());
     let gaps = sandboxes.abilities.gaps.join("; ");
     match sandboxes.abilities.level {
@@ -182,7 +189,7 @@ fn existing(flag: &str, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     paths.iter().map(|path| path.canonicalize().with_context(|| format!("{flag} {}", path.display()))).collect()
 }
 
-async fn serve(listener: TcpListener, server: Server) -> Result<()> {
+async fn serve(listener: TcpListener, server: Server, drain_time: Duration) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (runs, closing) = (server.runs.clone(), CancellationToken::new());
     eprintln!("rhea: listening on http://{}/v1", listener.local_addr()?);
@@ -190,11 +197,21 @@ async fn serve(listener: TcpListener, server: Server) -> Result<()> {
     let http = tokio::spawn(
         axum::serve(listener, app).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
     );
-    tokio::select! {
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-    }
+    let mut next_signal = async || {
+        tokio::select! {
+            _ = interrupt.recv() => SignalKind::interrupt(),
+            _ = terminate.recv() => SignalKind::terminate(),
+        }
+    };
+    let drains = next_signal().await == SignalKind::terminate();
     closing.cancel();
+    if drains {
+        tracing::info!("stopping: runs at work have {} s to end, or until the next signal", drain_time.as_secs());
+        tokio::select! {
+            _ = tokio::time::timeout(drain_time, runs.drain()) => {}
+            _ = next_signal() => {}
+        }
+    }
     runs.cancel_all().await;
     let _ = tokio::time::timeout(LAST_WORDS, http).await;
     Ok(())

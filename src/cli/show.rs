@@ -63,6 +63,7 @@ impl<W: Write> Page<'_, W> {
                 calls.try_for_each(|(name, arguments)| self.brief("call", &format!("{} {arguments}", text(name))))
             }
             "tool" => self.brief("result", body),
+            _ if row["capture_type"] == "compaction" => self.brief("context", body),
             _ if row["capture_type"] == "llm_call" => self.brief("fault", text(&row["error"])),
             "runtime" if is_reply || self.full => {
                 self.brief(text(&payload["purpose"]).trim_end_matches("_wrapper"), body)

@@ -3,13 +3,17 @@
 use std::{
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
-use anyhow::{Result, bail};
-use clap::{Args, Subcommand, ValueEnum};
+use anyhow::{Context, Result, bail};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
 use super::{flags::DEFAULT_RUNS_DIRECTORY, show};
-use crate::runs::StoredTrace;
+use crate::{
+    runs::{self, Retention, StoredTrace},
+    sandbox,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -30,6 +34,21 @@ pub enum Command {
         runs: Vec<PathBuf>,
         #[arg(long, default_value = "llm-call")]
         format: Format,
+        #[command(flatten)]
+        store: Store,
+    },
+    /// Delete old runs, with their default workspaces
+    #[command(group = ArgGroup::new("which").required(true).multiple(true))]
+    Prune {
+        /// Only runs that ended this long ago, such as 30d or 12h
+        #[arg(long, value_name = "AGE", group = "which", value_parser = humantime::parse_duration)]
+        older_than: Option<Duration>,
+        /// Keep this many of the newest
+        #[arg(long, value_name = "N", group = "which")]
+        keep: Option<usize>,
+        /// List the runs, and delete nothing
+        #[arg(long)]
+        dry_run: bool,
         #[command(flatten)]
         store: Store,
     },
@@ -56,6 +75,19 @@ impl Command {
         let mut out = BufWriter::new(io::stdout().lock());
         match self {
             Self::Show { run, full, store } => show::print(&store.open(&run)?, full, &mut out)?,
+            Self::Prune { older_than, keep, dry_run, store } => {
+                let retention = Retention { age: older_than.unwrap_or_default(), newest: keep.unwrap_or_default() };
+                let expired = runs::expired(&store.api_runs_dir, &retention)
+                    .with_context(|| store.api_runs_dir.display().to_string())?;
+                for run in &expired {
+                    if !dry_run {
+                        sandbox::remove_tree(run).with_context(|| format!("cannot delete {}", run.display()))?;
+                    }
+                    writeln!(out, "{}", run.display())?;
+                }
+                out.flush()?;
+                eprintln!("{} {} run(s)", if dry_run { "would delete" } else { "deleted" }, expired.len());
+            }
             Self::Export { runs, format, store } => {
                 for run in runs {
                     store.open(&run)?.for_each_call(|call| -> Result<()> {

@@ -42,7 +42,7 @@ settings! {
     server_api_keys: Vec<Secret> = ["SERVER_API_KEYS"], "", list(key);
     /// Model turns with tools in one run.
     max_rounds: u64 = ["MAX_AGENT_ROUNDS", "MAX_ROUNDS"], "100", count;
-    /// Model calls by the agent in one run, its last turn included. Retries and wrappers do not count.
+    /// Model calls by the agent in one run, its last turn included. Retries, summaries and wrappers do not count.
     max_model_calls: u64 = ["MAX_LLM_CALL_PER_RUN", "MAX_ROUNDS"], "100", count;
     /// Seconds from the start of a run until it must give its last answer.
     max_runtime: Duration = ["MAX_AGENT_RUNTIME_SECONDS", "MAX_RUNTIME_SECONDS"], "9000", seconds;
@@ -55,7 +55,13 @@ settings! {
     /// Output tokens asked for in each model call.
     max_output_tokens: u64 = ["LLM_MAX_OUTPUT_TOKENS", "MAX_OUTPUT_TOKENS"], "10000", count;
     /// The model's context window, in tokens.
-    max_input_tokens: u64 = ["MAX_INPUT_TOKENS"], "320000", count;
+    max_input_tokens: u64 = ["MAX_INPUT_TOKENS"], "320000", whole(1024..=1 << 30);
+    /// Prompt size, in tokens, at which old turns are trimmed, if the window does not force that sooner.
+    compaction_trigger: u64 = ["AUTO_COMPACT_TRIGGER_TOKENS", "COMPACT_TRIGGER_TOKENS"], "128k", whole(1024..=1 << 30);
+    /// Tokens of the newest turns that a trim leaves whole.
+    recent_tokens: u64 = ["RECENT_HISTORY_BUDGET_TOKENS"], "8192", count;
+    /// Longest summary of dropped turns, in tokens.
+    summary_tokens: u64 = ["COMPACT_SUMMARY_MAX_TOKENS"], "8192", count;
     /// Sampling temperature, unless the request gives one.
     temperature: f64 = ["TEMPERATURE"], "0.6", number(0.0..=2.0);
     /// Nucleus sampling, unless the request gives it.

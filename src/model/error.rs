@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::message::excerpt;
+use crate::message::{Usage, excerpt};
 
 const MESSAGE_CHARS: usize = 600;
 
@@ -20,6 +20,43 @@ const SPENT_QUOTA: [&str; 7] = [
     "requests per day",
 ];
 
+/// How backends say that the prompt is too long, whatever the status.
+const OVERFLOW: [&str; 20] = [
+    "context_length_exceeded",
+    "maximum context length",
+    "exceeds the context window",
+    "input tokens exceed the configured limit",
+    "request too large for",
+    "prompt is too long",
+    "exceed context limit",
+    "input token count",
+    "exceeded model token limit",
+    "context length is only",
+    "longer than the model's context length",
+    "requested token count exceeds",
+    "exceeds the available context size",
+    "context size has been exceeded",
+    "longer than the context length",
+    "greater than the context length",
+    "input is too long",
+    "maximum prompt length",
+    "reduce the length of the messages",
+    "context window exceeds limit",
+];
+
+/// The window's size comes right after these.
+const BEFORE_THE_WINDOW: [&str; 9] = [
+    "maximum context length",
+    "context length is only",
+    "model's context length",
+    "maximum prompt length",
+    "configured limit",
+    "model token limit",
+    "tokens allowed",
+    "tokens >",
+    "\"n_ctx\"",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Unreachable,
@@ -28,6 +65,12 @@ pub enum Fault {
     RateLimited,
     /// The backend objects to something in the request.
     BadRequest,
+    /// The prompt is too long. The backend may have said how large its window is.
+    Overflow {
+        window: Option<u64>,
+    },
+    /// The backend answered after reading only part of the prompt.
+    Truncated(Usage),
     Permanent,
     Cancelled,
     OutOfTime,
@@ -71,6 +114,12 @@ impl ModelError {
         let lower = body.to_lowercase();
         let fault = match status {
             _ if SPENT_QUOTA.iter().any(|phrase| lower.contains(phrase)) => Fault::Permanent,
+            _ if status == 413
+                || (status == 400 && body.trim().is_empty())
+                || OVERFLOW.iter().any(|phrase| lower.contains(phrase)) =>
+            {
+                Fault::Overflow { window: stated_window(&lower) }
+            }
             429 => Fault::RateLimited,
             402 if retry_after.is_some() => Fault::RateLimited,
             400 | 422 => Fault::BadRequest,
@@ -87,6 +136,18 @@ impl ModelError {
         let message = format!("the backend {what}: {}{advice}", excerpt(said, MESSAGE_CHARS));
         Self { fault, message, retry_after, param: error["param"].as_str().map(str::to_owned) }
     }
+}
+
+fn stated_window(message: &str) -> Option<u64> {
+    BEFORE_THE_WINDOW.iter().find_map(|phrase| {
+        let after = message
+            .split_once(phrase)?
+            .1
+            .trim_start_matches(" is")
+            .trim_start_matches(" of")
+            .trim_start_matches([' ', ':', '(']);
+        after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().filter(|tokens| *tokens >= 1024)
+    })
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

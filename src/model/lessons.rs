@@ -29,6 +29,8 @@ pub enum Refusal {
     /// One client's bad temperature must not cost the others theirs.
     Value(String, Value),
     OldCapName,
+    /// Any prompt above this many tokens.
+    Window(u64),
 }
 
 #[derive(Default)]
@@ -43,6 +45,14 @@ impl Lessons {
         if known.len() < REFUSALS_KEPT && !known.contains(refusal) {
             known.push(refusal.clone());
         }
+    }
+
+    pub fn window(&self, model: &str) -> Option<u64> {
+        self.0
+            .get(model)?
+            .iter()
+            .filter_map(|refusal| if let Refusal::Window(tokens) = refusal { Some(*tokens) } else { None })
+            .min()
     }
 
     /// The body's fields other than the messages and tools. `just_refused` holds even when memory is full.
@@ -66,7 +76,7 @@ impl Lessons {
             match refusal {
                 Refusal::Field(name) => drop(fields.shift_remove(name)),
                 Refusal::Value(name, value) if fields.get(name) == Some(value) => drop(fields.shift_remove(name)),
-                Refusal::Value(..) | Refusal::OldCapName => {}
+                Refusal::Value(..) | Refusal::OldCapName | Refusal::Window(_) => {}
             }
         }
         if !fields.contains_key("stream") {

@@ -20,13 +20,21 @@ pub use request::{Leash, Parameters, RESERVED_FIELDS, Request};
 use reqwest::Url;
 use tokio::time::{Instant, sleep_until};
 
-use self::{exchange::Endpoint, lessons::Lessons};
+use self::{
+    exchange::Endpoint,
+    lessons::{Lessons, Refusal},
+};
 use crate::{config::Settings, message::Object};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A backend that has never been reached is more likely mistyped than restarting.
 const RETRIES_BEFORE_FIRST_CONTACT: u64 = 2;
+
+/// A longer wait may be meant for one model or one request, so the other runs go and find out.
+const LONGEST_SHARED_PAUSE: Duration = Duration::from_secs(60);
+/// The shared pause after a rate limit that names no wait.
+const DEFAULT_SHARED_PAUSE: Duration = Duration::from_secs(1);
 
 /// What happens on the way to a reply.
 pub enum Notice<'a> {
@@ -48,6 +56,8 @@ pub struct Backend {
     max_retries: u64,
     lessons: Mutex<Lessons>,
     ever_reached: AtomicBool,
+    /// After a rate limit, no run sends before this.
+    paused_until: Mutex<Instant>,
 }
 
 impl Backend {
@@ -57,7 +67,13 @@ impl Backend {
             max_retries: settings.max_retries,
             lessons: Mutex::default(),
             ever_reached: AtomicBool::new(false),
+            paused_until: Mutex::new(Instant::now()),
         })
+    }
+
+    /// The size of the model's window, if the backend has ever said.
+    pub fn stated_window(&self, model: &str) -> Option<u64> {
+        lock(&self.lessons).window(model)
     }
 
     pub async fn complete(
@@ -68,18 +84,22 @@ impl Backend {
         let mut retries = 0;
         let mut refused = Vec::new();
         loop {
-            let fields = self.lessons().fields_for(request, &refused);
+            request.leash.unless_stopped(self.sit_out_pause()).await?;
+            let fields = lock(&self.lessons).fields_for(request, &refused);
             let began = Instant::now();
             let mut thinking = |text: &str| notify(Notice::Thinking(text));
             let exchange = self.endpoint.exchange(request.body(&fields), &mut thinking);
-            let result = request.leash.unless_stopped(exchange).await.flatten();
+            let result = request.leash.unless_stopped(exchange).await.flatten().and_then(|reply| request.vet(reply));
             notify(Notice::Tried(Attempt { fields: &fields, result: result.as_ref(), took: began.elapsed() }));
             if result.as_ref().err().is_none_or(|error| error.fault != Fault::Unreachable) {
                 self.ever_reached.store(true, Ordering::Relaxed);
             }
             let Err(error) = result else { return result };
+            if let Fault::Overflow { window: Some(tokens) } = error.fault {
+                lock(&self.lessons).remember(request.model, &Refusal::Window(tokens));
+            }
             if let Some(refusal) = lessons::refusal_in(&error, &fields, request) {
-                self.lessons().remember(request.model, &refusal);
+                lock(&self.lessons).remember(request.model, &refusal);
                 refused.push(refusal);
                 continue;
             }
@@ -110,10 +130,25 @@ impl Backend {
                 error.noting(&format!("the next try, in {} s, would come after the run's time limit", wait.as_secs()))
             );
         }
+        if error.fault == Fault::RateLimited {
+            let pause = error.retry_after.unwrap_or(DEFAULT_SHARED_PAUSE).min(LONGEST_SHARED_PAUSE);
+            let mut paused_until = lock(&self.paused_until);
+            *paused_until = paused_until.max(Instant::now() + pause);
+        }
         Ok(resume)
     }
 
-    fn lessons(&self) -> MutexGuard<'_, Lessons> {
-        self.lessons.lock().unwrap_or_else(PoisonError::into_inner)
+    async fn sit_out_pause(&self) {
+        loop {
+            let left = lock(&self.paused_until).saturating_duration_since(Instant::now());
+            if left.is_zero() {
+                return;
+            }
+            tokio::time::sleep(left.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+        }
     }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

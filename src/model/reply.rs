@@ -81,6 +81,9 @@ struct WireUsage {
     completion_tokens: Option<u32>,
     prompt_tokens_details: Option<UsageDetails>,
     completion_tokens_details: Option<UsageDetails>,
+    /// Gateways to Anthropic's models report these two, and some leave them out of `prompt_tokens`.
+    cache_read_input_tokens: Option<u32>,
+    cache_creation_input_tokens: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -94,9 +97,11 @@ impl From<WireUsage> for Usage {
         let count = |tokens: Option<u32>| u64::from(tokens.unwrap_or_default());
         let (prompt, cached) =
             (count(wire.prompt_tokens), count(wire.prompt_tokens_details.and_then(|it| it.cached_tokens)));
+        let cached = cached.max(count(wire.cache_read_input_tokens));
+        let through_cache = cached + count(wire.cache_creation_input_tokens);
         Self {
             // A backend that counts fewer prompt tokens than cached ones has left those out.
-            prompt_tokens: if cached > prompt { prompt + cached } else { prompt },
+            prompt_tokens: if through_cache > prompt { prompt + through_cache } else { prompt },
             completion_tokens: count(wire.completion_tokens),
             cached_tokens: cached,
             reasoning_tokens: count(wire.completion_tokens_details.and_then(|it| it.reasoning_tokens)),

@@ -28,6 +28,11 @@ impl RunId {
         Self { name: format!("run_{}_{}", created.format("%Y%m%d_%H%M%S"), &random[..RANDOM_CHARS]), created }
     }
 
+    pub(super) fn is_well_formed(name: &str) -> bool {
+        name.strip_prefix("run_")
+            .is_some_and(|rest| chrono::NaiveDateTime::parse_and_remainder(rest, "%Y%m%d_%H%M%S_").is_ok())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.name
     }

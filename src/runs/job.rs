@@ -23,6 +23,21 @@ pub struct Job {
     pub stop: Vec<String>,
 }
 
+impl Job {
+    /// About how much memory it holds.
+    pub(super) fn bytes(&self) -> usize {
+        let input = |input: &Input| match input {
+            Input::Text(text) => text.len(),
+            Input::Upload { bytes, picture } => bytes.len() + picture.data_url.len(),
+        };
+        let turns = self.turns.iter().map(|turn| match turn {
+            ClientTurn::User(inputs) => inputs.iter().map(input).sum(),
+            ClientTurn::Assistant(text) => text.len(),
+        });
+        turns.chain(self.instructions.iter().chain(&self.stop).map(String::len)).sum()
+    }
+}
+
 pub enum ClientTurn {
     User(Vec<Input>),
     Assistant(String),

@@ -1,23 +1,28 @@
 //! A run's life: admission, its directory and records, the wrapper passes, and its end.
 
+mod admission;
 mod directory;
 mod execute;
 mod job;
+mod prune;
 mod records;
 mod wrappers;
 
 use std::{panic::AssertUnwindSafe, path::PathBuf, sync::Arc};
 
+pub use admission::QueueFull;
 pub use directory::RunId;
 use futures_util::FutureExt;
 pub use job::{ClientTurn, Input, Job, Report, WorkspaceChoice};
+pub use prune::{Retention, expired};
 pub use records::StoredTrace;
-use tokio::{sync::Semaphore, task::JoinHandle};
+use tokio::task::JoinHandle;
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
 };
 
+use self::admission::Admission;
 use crate::{
     agent::{Failure, Outcome, Sink},
     config::{Reach, Settings},
@@ -32,6 +37,7 @@ pub struct Options {
     /// Where runs get their `HOME` and `TMPDIR`.
     pub scratch: PathBuf,
     pub max_concurrent: usize,
+    pub max_queued: usize,
     pub role_prompts: Vec<String>,
     pub input_wrapper: bool,
     pub output_wrapper: bool,
@@ -49,7 +55,7 @@ pub struct Equipment {
 pub struct Runs {
     pub options: Options,
     pub equipment: Equipment,
-    slots: Semaphore,
+    admission: Admission,
     tasks: TaskTracker,
     cancel_all: CancellationToken,
 }
@@ -63,17 +69,17 @@ pub struct Ticket {
 
 impl Runs {
     pub fn new(options: Options, equipment: Equipment) -> Self {
-        let slots = Semaphore::new(options.max_concurrent);
-        Self { options, equipment, slots, tasks: TaskTracker::new(), cancel_all: CancellationToken::new() }
+        let admission = Admission::new(options.max_concurrent, options.max_queued);
+        Self { options, equipment, admission, tasks: TaskTracker::new(), cancel_all: CancellationToken::new() }
     }
 
     /// Queues a run. `watcher` gets its events beside the trace.
-    pub fn start(self: &Arc<Self>, job: Job, watcher: Option<Box<dyn Sink>>) -> Ticket {
+    pub fn start(self: &Arc<Self>, job: Job, watcher: Option<Box<dyn Sink>>) -> Result<Ticket, QueueFull> {
+        let mut place = self.admission.admit(job.bytes())?;
         let (runs, id, cancel) = (self.clone(), RunId::new(), self.cancel_all.child_token());
         let (run_id, on_drop) = (id.clone(), cancel.clone().drop_guard());
         let task = self.tasks.spawn(async move {
-            // Tokio's semaphore is fair, so runs start in the order in which they came.
-            let Some(Ok(_slot)) = cancel.run_until_cancelled(runs.slots.acquire()).await else {
+            let Some(Some(_slot)) = cancel.run_until_cancelled(runs.admission.slot(&mut place)).await else {
                 return Report::unstarted(Outcome::Cancelled);
             };
             // Boxed, so that a run that is still waiting takes little memory.
@@ -82,14 +88,20 @@ impl Runs {
             log(&run_id, &report);
             report
         });
-        Ticket { id, task, _cancel: on_drop }
+        Ok(Ticket { id, task, _cancel: on_drop })
+    }
+
+    /// Turns away the waiting runs, and returns when the others have ended.
+    pub async fn drain(&self) {
+        self.admission.close();
+        self.tasks.close();
+        self.tasks.wait().await;
     }
 
     /// Cancels every run, and returns when all have recorded that.
     pub async fn cancel_all(&self) {
         self.cancel_all.cancel();
-        self.tasks.close();
-        self.tasks.wait().await;
+        self.drain().await;
     }
 }
 

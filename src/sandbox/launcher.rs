@@ -15,20 +15,24 @@ use std::{
     thread,
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, ioctl_tiocsctty, kill_process, kill_process_group, setsid};
 
-use super::{Command, Exit, platform::Confined, protocol};
+use super::{
+    Command, Exit,
+    platform::{self, Confined},
+    protocol,
+};
 
 /// If confinement failed, nothing runs, and each command is told why.
 pub fn serve(control: &UnixStream, confined: io::Result<Confined>) -> ! {
     while let Some([line, streams @ ..]) = protocol::receive_descriptors(control) {
         let line = UnixStream::from(line);
-        let started = protocol::read_frame(&line).and_then(|command| match &confined {
-            Ok(confined) => start(confined, &command, streams),
+        let started = protocol::read_frame(&line).and_then(|command: Command| match &confined {
+            Ok(confined) => start(confined, &command, streams).map(|child| (child, command.terminal)),
             Err(error) => Err(io::Error::other(format!("the sandbox could not be set up: {error}"))),
         });
         match started {
-            Ok(child) => drop(thread::Builder::new().spawn(move || attend(child, &line))),
+            Ok((child, terminal)) => drop(thread::Builder::new().spawn(move || attend(child, terminal, &line))),
             Err(error) => report(&line, &Exit::NotStarted(error.to_string())),
         }
     }
@@ -39,32 +43,51 @@ pub fn serve(control: &UnixStream, confined: io::Result<Confined>) -> ! {
 fn start(confined: &Confined, command: &Command, [input, output, error]: [OwnedFd; 3]) -> io::Result<Child> {
     let (program, arguments) = command.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut process = confined.command(program);
-    process.args(arguments).current_dir(&command.folder).stdin(input).stdout(output).stderr(error).process_group(0);
+    process.args(arguments).current_dir(&command.folder).stdin(input).stdout(output).stderr(error);
+    if command.terminal {
+        let take_terminal = || Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?);
+        // SAFETY: the hook makes two system calls, and neither allocates nor locks.
+        #[allow(unsafe_code)]
+        unsafe {
+            process.pre_exec(take_terminal)
+        };
+    } else {
+        process.process_group(0);
+    }
     process.spawn().inspect(|child| confined.started(Pid::from_child(child)))
 }
 
 /// Passes the server's signals on to the command's group, and reports its exit.
-fn attend(mut child: Child, line: &UnixStream) {
+fn attend(mut child: Child, terminal: bool, line: &UnixStream) {
     let (group, exited) = (Pid::from_child(&child), AtomicBool::new(false));
+    let send = |signal| {
+        let _ = kill_process_group(group, signal);
+        if terminal {
+            platform::session_members(group).for_each(|member| _ = kill_process(member, signal));
+        }
+    };
     let relay = || {
         let (mut line, mut number) = (line, [0]);
         while line.read_exact(&mut number).is_ok() {
-            let _ = Signal::from_named_raw(number[0].into()).map(|signal| kill_process_group(group, signal));
+            Signal::from_named_raw(number[0].into()).into_iter().for_each(send);
         }
         // Jobs that a finished command left in the background live until the run ends.
         if !exited.load(Ordering::Acquire) {
-            let _ = kill_process_group(group, Signal::KILL);
+            send(Signal::KILL);
         }
     };
     thread::scope(|scope| {
         if thread::Builder::new().spawn_scoped(scope, relay).is_err() {
-            let _ = kill_process_group(group, Signal::KILL);
+            send(Signal::KILL);
         }
         let exit = child.wait().map_or(Exit::Lost, |status| match status.signal() {
             Some(signal) => Exit::Signal(signal),
             None => Exit::Code(status.code().unwrap_or_default()),
         });
         exited.store(true, Ordering::Release);
+        if terminal {
+            send(Signal::KILL);
+        }
         report(line, &exit);
     });
 }

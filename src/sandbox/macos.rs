@@ -78,6 +78,7 @@ impl Drop for Confined {
 }
 
 pub fn confine(policy: &Policy) -> io::Result<Confined> {
+    policy.limits.apply(false);
     Ok(Confined { profile: policy.confinement.as_ref().map(profile), groups: RefCell::default() })
 }
 
@@ -113,4 +114,18 @@ fn profile(confinement: &Confinement) -> String {
         );
     }
     profile
+}
+
+/// macOS does not enforce a limit on data, so none is set.
+pub fn memory_bytes() -> u64 {
+    0
+}
+
+pub fn task_count() -> u64 {
+    u64::MAX
+}
+
+/// Closing the terminal hangs up on the rest.
+pub fn session_members(_leader: Pid) -> impl Iterator<Item = Pid> {
+    std::iter::empty()
 }

@@ -6,6 +6,7 @@
 
 mod environment;
 mod launcher;
+mod limits;
 mod policy;
 mod process;
 mod protocol;
@@ -27,10 +28,11 @@ use std::{
     },
 };
 
+pub use limits::Limits;
 pub use process::{Process, Sandbox};
 pub use protocol::{Command, Exit};
 use serde::{Deserialize, Serialize};
-pub use supervisor::{ARGUMENT as SUPERVISOR_ARGUMENT, main as supervisor_main};
+pub use supervisor::{ARGUMENT as SUPERVISOR_ARGUMENT, main as supervisor_main, remove_tree};
 
 use crate::config::Reach;
 
@@ -41,6 +43,7 @@ pub struct Options {
     pub passed_variables: Vec<String>,
     /// Ports of this server, for platforms that can close them to commands.
     pub own_ports: Vec<u16>,
+    pub limits: Limits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

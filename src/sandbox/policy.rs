@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Sandboxes, environment, platform};
+use super::{Limits, Sandboxes, environment, platform};
 use crate::config::Folders;
 
 /// What a program may need from the folder above its `bin`. The rest stays hidden, since that is where
@@ -24,6 +24,7 @@ const CREDENTIAL_FILES: [&str; 5] = ["etc/npmrc", "etc/pip.conf", "pip.conf", ".
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Policy {
     pub folders: Folders,
+    pub limits: Limits,
     /// Absent when the operator has turned the sandbox off.
     pub confinement: Option<Confinement>,
 }
@@ -55,7 +56,7 @@ impl Policy {
             own_ports: options.own_ports.clone(),
             namespaces: shared.abilities.namespaces,
         });
-        Self { folders: folders.clone(), confinement }
+        Self { folders: folders.clone(), limits: options.limits, confinement }
     }
 }
 

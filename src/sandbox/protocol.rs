@@ -22,6 +22,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub struct Command {
     pub words: Vec<String>,
     pub folder: PathBuf,
+    /// Its streams are a terminal, which becomes its controlling one.
+    pub terminal: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,6 +33,18 @@ pub enum Exit {
     NotStarted(String),
     /// The launcher went away first, and the supervisor has killed everything.
     Lost,
+}
+
+/// As a shell would give it.
+impl std::fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(formatter, "{code}"),
+            Self::Signal(signal) => write!(formatter, "{} (killed by signal {signal})", 128 + signal),
+            Self::NotStarted(why) => write!(formatter, "127 (it could not be started: {why})"),
+            Self::Lost => formatter.write_str("137 (a command killed its own sandbox, and with it every job)"),
+        }
+    }
 }
 
 pub fn frame(value: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -49,7 +49,7 @@ pub fn main() -> io::Result<ExitCode> {
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let Ok(policy) = protocol::read_frame::<Policy>(&control) else { return Ok(ExitCode::SUCCESS) };
     let supervised = supervise(&control, &policy);
-    remove_tree(&policy.folders.scratch);
+    let _ = remove_tree(&policy.folders.scratch);
     supervised.map(|()| ExitCode::SUCCESS)
 }
 
@@ -137,7 +137,8 @@ fn make_folders(folders: &Folders) -> io::Result<()> {
         .try_for_each(|folder| private.create(folder))
 }
 
-fn remove_tree(folder: &Path) {
+/// Removes a folder that commands have written in.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
     /// Some tools, such as Go's module cache, leave folders read-only.
     fn unlock(folder: &Path) {
         let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
@@ -146,8 +147,8 @@ fn remove_tree(folder: &Path) {
             .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
             .for_each(|entry| unlock(&entry.path()));
     }
-    if fs::remove_dir_all(folder).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+    fs::remove_dir_all(folder).or_else(|_| {
         unlock(folder);
-        let _ = fs::remove_dir_all(folder);
-    }
+        fs::remove_dir_all(folder)
+    })
 }

@@ -3,9 +3,13 @@ use std::{fs::File, io, pin::pin, sync::Arc, time::Duration};
 use rustix::process::Signal;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::{io::AsyncReadExt, net::unix::pipe, time::timeout};
+use tokio::{
+    io::AsyncReadExt,
+    net::unix::pipe,
+    time::{Instant, timeout},
+};
 
-use super::{Called, Effect, Tool, ToolContext, ToolError, capture::Capture, mistake, result_chars};
+use super::{Called, Effect, Output, Tool, ToolContext, ToolError, capture::Capture, mistake, result_chars};
 use crate::{
     sandbox::{Command, Exit, Process},
     workspace::Intent,
@@ -17,6 +21,8 @@ const MAX_COMMAND_BYTES: usize = 130_000;
 /// How long output may trail the shell's exit before its writer counts as a background job.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 const KILL_PATIENCE: Duration = Duration::from_secs(2);
+/// A command that takes this long is taken to be waiting for something.
+const WAITING: Duration = Duration::from_secs(1);
 const PIPE_BYTES: usize = 1 << 16;
 
 pub struct Bash;
@@ -40,8 +46,10 @@ impl Tool for Bash {
         if arguments.command.len() > MAX_COMMAND_BYTES {
             return mistake("The command is too long. Write it to a file, and run the file.");
         }
+        let (began, sleeps) =
+            (Instant::now(), arguments.command.split(|c: char| !c.is_alphanumeric()).any(|word| word == "sleep"));
         let words = ["bash".to_owned(), "-c".to_owned(), arguments.command].into();
-        let command = Command { words, folder: working_folder(arguments.workdir, context).await? };
+        let command = Command { words, folder: working_folder(arguments.workdir, context).await?, terminal: false };
         let seconds = arguments.timeout.filter(|seconds| *seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT_SECONDS).min(1e7);
         let room = result_chars(arguments.max_output_chars);
         let (mut process, mut stdout, mut stderr) = start(&command, room, context).await.map_err(cannot_start)?;
@@ -55,10 +63,8 @@ impl Tool for Bash {
             }
         };
         let status = match &exit {
-            Some(Exit::Code(code)) => code.to_string(),
-            Some(Exit::Signal(signal)) => format!("{} (killed by signal {signal})", 128 + signal),
-            Some(Exit::Lost) => "137 (the command killed its own sandbox, and with it all background jobs)".to_owned(),
             Some(Exit::NotStarted(why)) => return mistake(format!("The command could not be started: {why}.")),
+            Some(exit) => exit.to_string(),
             None => format!("124 (killed after {seconds} s; raise timeout, or start it in the background with &)"),
         };
 
@@ -79,7 +85,7 @@ impl Tool for Bash {
         if !still_open.is_empty() {
             text += &keep_reading(still_open, context);
         }
-        Ok(text.into())
+        Ok(Output { was_waiting: sleeps || began.elapsed() >= WAITING, ..text.into() })
     }
 }
 
@@ -158,10 +164,10 @@ fn keep_reading(pipes: Vec<pipe::Receiver>, context: &Arc<ToolContext>) -> Strin
     let file = context.outputs.create("background");
     let place = file.as_ref().map_or("nowhere", |file| &file.shown);
     let note = format!("[A background job runs on until this task ends. Its further output goes to {place}.]");
-    let (context, file) = (context.clone(), std::sync::Mutex::new(file));
+    let (outputs, file) = (context.outputs.clone(), std::sync::Mutex::new(file));
     tokio::spawn(async move {
         let keep = |bytes: &[u8]| {
-            file.lock().iter_mut().flat_map(|file| file.as_mut()).for_each(|file| context.outputs.append(file, bytes))
+            file.lock().iter_mut().flat_map(|file| file.as_mut()).for_each(|file| outputs.append(file, bytes))
         };
         futures_util::future::join_all(pipes.into_iter().map(async |mut pipe| read_all(&mut pipe, keep).await)).await;
     });
@@ -171,7 +177,10 @@ fn keep_reading(pipes: Vec<pipe::Receiver>, context: &Arc<ToolContext>) -> Strin
 fn sandbox_advice(output: &str, context: &ToolContext) -> &'static str {
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
     let sandboxes = &context.sandbox.shared;
-    if !sandboxes.confines() {
+    if mentions(&["MemoryError", "Cannot allocate memory", "bad_alloc", "fork: retry"]) {
+        "[The command may have hit its limit on memory or processes. Work in smaller pieces. \
+         The operator can raise --command-memory and --command-processes.]"
+    } else if !sandboxes.confines() {
         ""
     } else if mentions(&["Permission denied", "Read-only file system", "Operation not permitted"]) {
         "[Commands may write only in the workspace, ~ and $TMPDIR, and cannot read private files. Install packages \

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{ToolError, editor::UndoLog, outputs::Outputs};
+use super::{ToolError, editor::UndoLog, outputs::Outputs, terminal::Terminals};
 use crate::{
     config::Settings,
     sandbox::{Sandbox, Sandboxes},
@@ -15,7 +15,8 @@ pub struct ToolContext {
     pub workspace: Workspace,
     pub sandbox: Sandbox,
     pub settings: Arc<Settings>,
-    pub outputs: Outputs,
+    pub outputs: Arc<Outputs>,
+    pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
 }
 
@@ -23,7 +24,8 @@ impl ToolContext {
     pub fn new(workspace: Workspace, sandboxes: Arc<Sandboxes>, settings: Arc<Settings>) -> Self {
         Self {
             sandbox: Sandbox::new(sandboxes, workspace.folders.clone()),
-            outputs: Outputs::new(workspace.folders.outputs.clone()),
+            outputs: Arc::new(Outputs::new(workspace.folders.outputs.clone())),
+            terminals: Default::default(),
             workspace,
             settings,
             undo: Mutex::default(),

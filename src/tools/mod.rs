@@ -12,6 +12,7 @@ mod patch;
 mod read;
 mod read_image;
 mod schema;
+mod terminal;
 mod text_file;
 mod toolbox;
 mod write;
@@ -19,6 +20,7 @@ mod write;
 use std::sync::Arc;
 
 pub use context::ToolContext;
+pub use outputs::{OutputFile, Outputs};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 pub use toolbox::{Selection, Toolbox};
@@ -54,11 +56,13 @@ pub type Called = Result<Output, ToolError>;
 pub struct Output {
     pub text: String,
     pub image: Option<Image>,
+    /// The call was polling or passing time, so repeating it is not going in circles.
+    pub was_waiting: bool,
 }
 
 impl From<String> for Output {
     fn from(text: String) -> Self {
-        Self { text, image: None }
+        Self { text, image: None, was_waiting: false }
     }
 }
 

@@ -36,8 +36,8 @@ impl Tool for ReadImage {
                     text += ", 16-bit values scaled so that the brightest is white";
                 }
                 Ok(Output {
-                    text: text + ". The picture follows.",
                     image: Some(Image { path, data_url: picture.data_url }),
+                    ..(text + ". The picture follows.").into()
                 })
             })
             .await

@@ -1,8 +1,8 @@
 //! The set of tools on offer, and the way from a model's call to one of them.
 
-use std::sync::Arc;
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json, value::RawValue};
 
 use super::*;
@@ -61,6 +61,11 @@ impl Toolbox {
             Offered::new(write::Write),
             Offered::new(edit::Edit),
             Offered::new(bash::Bash),
+            Offered::new(terminal::Start),
+            Offered::new(terminal::Write),
+            Offered::new(terminal::Read),
+            Offered::new(terminal::Interrupt),
+            Offered::new(terminal::Kill),
             Offered { by_default: false, ..Offered::new(editor::Editor) },
         ]
     }
@@ -95,7 +100,10 @@ impl Toolbox {
 
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
         let mut called = match self.find(call) {
-            Some(tool) => tool.call(call, context).await,
+            Some(tool) => {
+                let called = AssertUnwindSafe(tool.call(call, context)).catch_unwind().await;
+                called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned())))
+            }
             None => mistake(format!(
                 "There is no tool `{}`. Use one of: {}.",
                 excerpt(&call.name, 80),
@@ -147,5 +155,53 @@ impl Offered {
         let names: Vec<String> =
             names.map(|name| if required(name) { name.clone() } else { format!("{name}?") }).collect();
         format!("{}({})", self.name, names.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+    use crate::{
+        config::{Folders, Settings},
+        sandbox,
+        workspace::Workspace,
+    };
+
+    struct Faulty;
+
+    #[derive(Deserialize, JsonSchema)]
+    struct Where {
+        off_runtime: bool,
+    }
+
+    impl Tool for Faulty {
+        const NAME: &str = "Faulty";
+        const DESCRIPTION: &str = "";
+        const EFFECT: Effect = Effect::Reads;
+        type Arguments = Where;
+
+        async fn call(&self, arguments: Where, context: &Arc<ToolContext>) -> Called {
+            assert!(arguments.off_runtime);
+            context.blocking(|_, _| panic!("a bug")).await
+        }
+    }
+
+    #[tokio::test]
+    async fn a_panic_comes_back_as_a_broken_tool() {
+        let limits = sandbox::Limits { memory_mib: None, tasks: 0 };
+        let options =
+            sandbox::Options { confine: false, network: true, passed_variables: vec![], own_ports: vec![], limits };
+        let workspace = Workspace::new(Folders::new("/".into(), "/".into(), "/".into()), Arc::default());
+        let settings = Arc::new(Settings::load("/".as_ref()).unwrap());
+        let context =
+            Arc::new(ToolContext::new(workspace, Arc::new(Sandboxes::new(options, Arc::default())), settings));
+        let toolbox = Toolbox { tools: vec![Offered::new(Faulty)], json: None };
+        for off_runtime in [false, true] {
+            let arguments = Ok(Object::from_iter([("off_runtime".to_owned(), off_runtime.into())]));
+            let called = toolbox.call(&ToolCall { id: "c".into(), name: "Faulty".into(), arguments }, &context).await;
+            assert!(matches!(called, Err(ToolError::Broken(why)) if why.contains("panicked")));
+        }
     }
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 pub use api_trace::ApiTrace;
 use serde::Serialize;
 pub use state::StateFile;
-pub use stored::StoredTrace;
+pub use stored::{Glance, StoredTrace};
 pub use trace::TraceFile;
 
 use super::RunId;

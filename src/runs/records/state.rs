@@ -3,22 +3,27 @@
 //! The file is one JSON object at every step, yet it is not rewritten: each write puts the new messages
 //! over the short tail that closes the object, and a new tail after them.
 
-use std::{fs::File, io, os::unix::fs::FileExt};
+use std::{fs::File, io, os::unix::fs::FileExt, sync::Arc};
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Heading, VERSION, append_json};
 use crate::{
-    agent::{Event, Sink},
+    agent::{Compaction, Event, Sink},
     config::Settings,
+    message::Entry,
 };
+
+const BETWEEN_THE_LISTS: &[u8] = b"],\n\"messages\":[";
 
 pub struct StateFile {
     file: File,
     /// Where `pending` goes.
     offset: u64,
     length: u64,
+    /// Where the list of compactions ends, and whether it has any.
+    compactions: (u64, bool),
     pending: Vec<u8>,
     messages: usize,
     tail: Tail,
@@ -51,8 +56,38 @@ impl StateFile {
         });
         append_json(&mut pending, &fixed);
         pending.pop();
-        pending.extend(b",\n\"compactions\":[],\n\"messages\":[");
-        Ok(Self { file, offset: 0, length: 0, pending, messages: 0, tail: Tail::default(), is_stale: true })
+        pending.extend(b",\n\"compactions\":[");
+        let compactions = (pending.len() as u64, false);
+        pending.extend(BETWEEN_THE_LISTS);
+        Ok(Self {
+            file,
+            offset: 0,
+            length: 0,
+            compactions,
+            pending,
+            messages: 0,
+            tail: Tail::default(),
+            is_stale: true,
+        })
+    }
+
+    fn push(&mut self, entry: &Entry) {
+        self.pending.extend(if self.messages > 0 { &b",\n"[..] } else { b"\n" });
+        self.pending.extend(entry.json.as_bytes());
+        self.messages += 1;
+    }
+
+    /// The messages are written anew, which costs no more than the trim itself did.
+    fn start_over(&mut self, round: u64, compaction: &Compaction, prompt: &[Arc<Entry>]) {
+        let (end, any_earlier) = self.compactions;
+        let mut record = json!(compaction);
+        record["turn_index"] = round.into();
+        self.pending = if any_earlier { b",\n".to_vec() } else { Vec::new() };
+        append_json(&mut self.pending, &record);
+        (self.offset, self.compactions, self.messages) = (end, (end + self.pending.len() as u64, true), 0);
+        self.pending.extend(BETWEEN_THE_LISTS);
+        prompt.iter().for_each(|entry| self.push(entry));
+        self.tail.current_token_estimate = compaction.new_token_estimate;
     }
 }
 
@@ -61,9 +96,7 @@ impl Sink for StateFile {
         self.tail.turn_index = round;
         match event {
             Event::Message { entry, purpose, .. } if purpose.is_conversation() => {
-                self.pending.extend(if self.messages > 0 { &b",\n"[..] } else { b"\n" });
-                self.pending.extend(entry.json.as_bytes());
-                self.messages += 1;
+                self.push(entry);
                 self.tail.current_token_estimate += entry.tokens;
             }
             Event::ModelCall(call) if call.purpose.is_conversation() => {
@@ -71,6 +104,7 @@ impl Sink for StateFile {
                 self.tail.last_input_tokens = Some(usage.prompt_tokens);
                 self.tail.current_token_estimate = usage.prompt_tokens;
             }
+            Event::Compacted { prompt, compaction } => self.start_over(round, compaction, prompt),
             Event::Finished { outcome, .. } => {
                 self.tail.termination = outcome.termination();
                 self.tail.error = outcome.error().to_owned();
@@ -89,12 +123,14 @@ impl Sink for StateFile {
         let brace = self.pending.len();
         append_json(&mut self.pending, &self.tail);
         self.pending[brace] = b',';
-        // Spaces cover what is left of a longer tail.
-        self.pending.resize(self.pending.len().max((self.length - self.offset) as usize), b' ');
+
         let (written, end) =
             (self.file.write_all_at(&self.pending, self.offset), self.offset + self.pending.len() as u64);
         self.pending.truncate(lasting);
         written?;
+        if end < self.length {
+            self.file.set_len(end)?;
+        }
         (self.offset, self.length, self.is_stale) = (self.offset + lasting as u64, end, false);
         self.pending = Vec::new();
         Ok(())

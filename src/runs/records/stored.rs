@@ -29,6 +29,30 @@ pub struct StoredTrace {
     is_live: bool,
 }
 
+/// What can be told of a run without reading its whole trace.
+pub struct Glance {
+    pub last_written: std::time::SystemTime,
+    pub is_live: bool,
+    /// Empty if the trace is.
+    pub workspace: PathBuf,
+}
+
+impl Glance {
+    pub fn at(run: &Path) -> Option<Self> {
+        let file = File::open(find_trace(run)?).ok()?;
+        let first_row = serde_json::Deserializer::from_reader(BufReader::new(&file))
+            .into_iter::<Value>()
+            .next()
+            .and_then(Result::ok);
+        let workspace = first_row.unwrap_or_default()["workspace_root"].as_str().unwrap_or_default().into();
+        Some(Self { last_written: file.metadata().ok()?.modified().ok()?, is_live: is_live(&file), workspace })
+    }
+}
+
+fn is_live(trace: &File) -> bool {
+    matches!(trace.try_lock_shared(), Err(TryLockError::WouldBlock))
+}
+
 /// One request to the backend, as it was sent.
 pub struct StoredCall<'a> {
     pub row: &'a Value,
@@ -47,7 +71,7 @@ impl StoredTrace {
         let path = find_trace(path).ok_or_else(|| ReadError::NotFound(path.to_owned()))?;
         let io_error = |error| ReadError::Io(path.clone(), error);
         let file = File::open(&path).map_err(io_error)?;
-        let is_live = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let is_live = is_live(&file);
         let mut text = BufReader::new(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file));
         let (mut rows, mut line) = (Vec::new(), Vec::new());
         for number in 1.. {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{Heading, VERSION, append_json};
 use crate::{
-    agent::{Event, ModelCall, Purpose, Sink},
+    agent::{Compaction, Event, ModelCall, Purpose, Sink},
     message::{ChatJson, Entry, Message, Object, Usage, excerpt},
     model::Finish,
 };
@@ -73,6 +73,17 @@ struct Payload<'a> {
     seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     warnings: Option<&'a [String]>,
+    #[serde(flatten)]
+    compaction: Option<CompactionPayload<'a>>,
+}
+
+#[derive(Serialize)]
+struct CompactionPayload<'a> {
+    #[serde(flatten)]
+    compaction: &'a Compaction<'a>,
+    /// The last request and reply. All of them have rows of their own.
+    summary_request: Vec<ChatJson<'a>>,
+    summary_response: Option<ChatJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -101,6 +112,7 @@ impl Sink for TraceFile {
         let mut row = match event {
             Event::Message { entry, purpose, finish, took } => message_row(entry, *purpose, *finish, *took),
             Event::ModelCall(call) => call_row(call, self.previous_call.advance_to(call)),
+            Event::Compacted { compaction, .. } => compaction_row(compaction),
             Event::Finished { outcome, usage, warnings } => Row {
                 role: "runtime",
                 text: outcome.answer().unwrap_or_default().into(),
@@ -179,6 +191,24 @@ fn call_row<'a>(call: &'a ModelCall, request: RequestChange<'a>) -> Row<'a> {
             seconds: Some(seconds(call.attempt.took)),
             ..Payload::default()
         },
+        ..Row::default()
+    }
+}
+
+fn compaction_row<'a>(compaction: &'a Compaction) -> Row<'a> {
+    let mut messages: Vec<_> = compaction
+        .summary_exchanges
+        .last()
+        .into_iter()
+        .flatten()
+        .map(|entry| ChatJson::Whole(&entry.message))
+        .collect();
+    let payload = CompactionPayload { compaction, summary_response: messages.pop(), summary_request: messages };
+    Row {
+        role: "runtime",
+        text: compaction.to_string().into(),
+        capture_type: "compaction",
+        payload: Payload { compaction: Some(payload), ..Payload::default() },
         ..Row::default()
     }
 }

@@ -46,11 +46,19 @@ fn processes() -> impl Iterator<Item = u32> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+/// Places in `/proc/PID/stat`, counted from the field after the name.
+const PARENT: usize = 1;
+const SESSION: usize = 3;
+
 fn parent_of(pid: u32) -> Option<u32> {
+    stat_field(pid, PARENT)
+}
+
+fn stat_field(pid: u32, place: usize) -> Option<u32> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before these fields is in brackets and may hold any bytes.
     let fields = stat.rsplit(|byte| *byte == b')').next()?;
-    str::from_utf8(fields).ok()?.split_whitespace().nth(1)?.parse().ok()
+    str::from_utf8(fields).ok()?.split_whitespace().nth(place)?.parse().ok()
 }
 
 /// Commands inherit the launcher's confinement, so there is nothing to add to each.
@@ -66,18 +74,20 @@ impl Confined {
 
 /// Confines this process, which must have one thread, and all that it starts.
 pub fn confine(policy: &Policy) -> io::Result<Confined> {
+    // When memory runs out, the kernel should kill a command and not the server.
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
+    let isolated = policy.confinement.as_ref().filter(|confinement| confinement.namespaces);
+    let isolation = isolated.map(|confinement| mounts::isolate(&confinement.writable)).transpose()?;
+    policy.limits.apply(isolation.as_ref().is_some_and(|isolation| isolation.has_user_namespace));
     if let Some(confinement) = &policy.confinement {
-        if confinement.namespaces {
-            mounts::isolate(&confinement.writable)?;
-        }
-        restrict(confinement)?;
+        restrict(confinement, isolation)?;
     }
     Ok(Confined)
 }
 
 pub fn try_confinement() -> io::Result<Abilities> {
     let namespaces = mounts::isolate(&[]).is_ok();
-    let abi = restrict(&Confinement { network: true, ..Confinement::default() })?;
+    let abi = restrict(&Confinement { network: true, ..Confinement::default() }, None)?;
     let gaps = [
         (abi < ABI::V3 && !namespaces, "truncate this user's files (mended in Linux 6.2)"),
         (abi < ABI::V6, "signal this user's processes (mended in Linux 6.12)"),
@@ -88,8 +98,8 @@ pub fn try_confinement() -> io::Result<Abilities> {
     Ok(Abilities { level: if gaps.is_empty() { Level::Full } else { Level::Partial }, namespaces, gaps })
 }
 
-fn restrict(confinement: &Confinement) -> io::Result<ABI> {
-    let abi = rules::apply(confinement)?;
+fn restrict(confinement: &Confinement, isolation: Option<mounts::Isolation>) -> io::Result<ABI> {
+    let abi = rules::apply(confinement, isolation.map(|isolation| isolation.host_terminals))?;
     // Landlock alone leaves root able to read the server's environment.
     let none = CapabilitySet::empty();
     rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
@@ -120,4 +130,23 @@ fn cut_network() -> Result<(), seccompiler::Error> {
 fn proc_must_be_writable() -> bool {
     fs::exists("/dev/nvidiactl").unwrap_or(false)
         && rustix::fs::access("/proc/sys/kernel/core_pattern", rustix::fs::Access::WRITE_OK).is_err()
+}
+
+/// The machine's memory, or the container's if that is less.
+pub fn memory_bytes() -> u64 {
+    let info = rustix::system::sysinfo();
+    let container = fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
+    (info.totalram * u64::from(info.mem_unit)).min(container.unwrap_or(u64::MAX))
+}
+
+/// Everyone's processes and threads, and so no fewer than this user's.
+pub fn task_count() -> u64 {
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    load.split(['/', ' ']).nth(4).and_then(|count| count.parse().ok()).unwrap_or(u64::MAX)
+}
+
+/// A shell gives each job a process group of its own, so a terminal's processes are found by session.
+pub fn session_members(leader: Pid) -> impl Iterator<Item = Pid> {
+    let pids = processes().filter_map(|pid| Pid::from_raw(pid as i32));
+    pids.filter(move |pid| stat_field(pid.as_raw_pid() as u32, SESSION) == Some(leader.as_raw_pid() as u32))
 }

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use landlock::PathFd;
 use rustix::{
     fs::CWD,
     mount::{
@@ -14,9 +15,16 @@ use rustix::{
     process::{getegid, geteuid},
 };
 
+pub struct Isolation {
+    pub has_user_namespace: bool,
+    /// The host's `/dev/pts`, now covered. A command reaches only its own terminal in it, as `/dev/stderr`.
+    pub host_terminals: PathFd,
+}
+
 /// Makes every mount read-only but for `writable`, and gives the process its own shared memory and terminals.
-pub fn isolate(writable: &[PathBuf]) -> io::Result<()> {
-    enter_namespace()?;
+pub fn isolate(writable: &[PathBuf]) -> io::Result<Isolation> {
+    let host_terminals = PathFd::new("/dev/pts").map_err(io::Error::other)?;
+    let has_user_namespace = enter_namespace()?;
     mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM)?;
     let proc = super::proc_must_be_writable().then_some(Path::new("/proc"));
     let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
@@ -34,20 +42,21 @@ pub fn isolate(writable: &[PathBuf]) -> io::Result<()> {
         }
         move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
     }
-    Ok(())
+    Ok(Isolation { has_user_namespace, host_terminals })
 }
 
-fn enter_namespace() -> io::Result<()> {
+/// Returns whether that took a user namespace.
+fn enter_namespace() -> io::Result<bool> {
     // SAFETY: neither flag changes which descriptors or memory this process sees.
     let unshare = |flags| if unsafe { libc::unshare(flags) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
     if unshare(libc::CLONE_NEWNS | libc::CLONE_NEWIPC).is_ok() {
-        return Ok(());
+        return Ok(false);
     }
     unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWIPC)?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
+    fs::write("/proc/self/gid_map", format!("{group} {group} 1")).map(|()| true)
 }
 
 fn make_read_only() -> io::Result<()> {

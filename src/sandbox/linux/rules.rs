@@ -16,7 +16,7 @@ const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 10] = ["null", "zero", "full", "random", "urandom", "tty", "dri", "kfd", "accel", "dxg"];
 
 /// Returns the version of Landlock that the kernel enforces.
-pub fn apply(confinement: &Confinement) -> io::Result<ABI> {
+pub fn apply(confinement: &Confinement, host_terminals: Option<PathFd>) -> io::Result<ABI> {
     let ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST));
     let ruleset = ruleset.and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST))?.create());
     let mut rules = Rules(ruleset.map_err(io::Error::other)?);
@@ -38,6 +38,9 @@ pub fn apply(confinement: &Confinement) -> io::Result<ABI> {
         if DEVICES.contains(&name.as_str()) || name.starts_with("nvidia") || own_terminals {
             rules.allow(&entry.path(), device)?;
         }
+    }
+    if let Some(covered) = host_terminals {
+        (&mut rules.0).add_rule(PathBeneath::new(covered, device)).map_err(io::Error::other)?;
     }
     if proc_must_be_writable() {
         rules.allow(Path::new("/proc"), AccessFs::WriteFile | AccessFs::Truncate)?;

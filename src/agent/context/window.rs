@@ -1,0 +1,159 @@
+//! What a run knows about its model's context window, and about how full it is.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::policy::Budget;
+use crate::{
+    config::Settings,
+    message::{Entry, estimate_tokens},
+    model::Fault,
+};
+
+/// With less room for output than this, a prompt does not fit.
+const LEAST_OUTPUT_TOKENS: u64 = 256;
+/// No backend's window is smaller than this.
+const SMALLEST_WINDOW: u64 = 2048;
+/// What Ollama gives a model by default on a small machine.
+const USUAL_SMALL_WINDOW: u64 = 4096;
+
+pub struct Window {
+    settings: Arc<Settings>,
+    /// Prompt and output together, in the backend's tokens.
+    tokens: u64,
+    last: Option<Count>,
+    largest_read: u64,
+}
+
+/// The backend's count of the conversation's latest request.
+#[derive(Clone, Copy)]
+struct Count {
+    reported: u64,
+    estimate: u64,
+    /// A number of messages and the last one's number, if any request that starts with them has at least `floor`.
+    prefix: Option<(usize, u64)>,
+    floor: u64,
+}
+
+fn estimate(messages: &[Arc<Entry>], tools: Option<&RawValue>) -> u64 {
+    messages.iter().map(|entry| entry.tokens).sum::<u64>() + tools.map_or(0, |tools| estimate_tokens(tools.get()))
+}
+
+fn has_images(messages: &[Arc<Entry>]) -> bool {
+    messages.iter().any(|entry| entry.message.images().next().is_some())
+}
+
+impl Window {
+    /// `stated` is what the backend has told earlier runs.
+    pub fn new(settings: Arc<Settings>, stated: Option<u64>) -> Self {
+        Self {
+            tokens: settings.max_input_tokens.min(stated.unwrap_or(u64::MAX)),
+            settings,
+            last: None,
+            largest_read: 0,
+        }
+    }
+
+    /// The backend's last count, plus an estimate for what has come since.
+    pub fn size_of(&self, messages: &[Arc<Entry>], tools: Option<&RawValue>) -> u64 {
+        let estimate = estimate(messages, tools);
+        match self.last {
+            Some(last) if estimate >= last.estimate => last.reported + (estimate - last.estimate),
+            Some(last) => estimate * last.reported / last.estimate,
+            None => estimate,
+        }
+    }
+
+    fn reserve(&self) -> u64 {
+        self.settings.max_output_tokens.min(self.tokens / 4).max(self.tokens / 10 + LEAST_OUTPUT_TOKENS)
+    }
+
+    /// In estimated tokens.
+    pub(super) fn room_for_prompt(&self) -> u64 {
+        let room = self.tokens.saturating_sub(self.reserve());
+        self.last.map_or(room, |last| room.min(room * last.estimate / last.reported))
+    }
+
+    pub(super) fn budget(&self, messages: &[Arc<Entry>], tools: Option<&RawValue>) -> Budget {
+        let (estimate_now, size) = (estimate(messages, tools), self.size_of(messages, tools).max(1));
+        let for_messages = |tokens: u64| (tokens * estimate_now / size).saturating_sub(estimate(&[], tools));
+        let trigger = self.tokens.saturating_sub(self.reserve()).min(self.settings.compaction_trigger);
+        Budget {
+            trigger: for_messages(trigger),
+            limit: for_messages(self.largest_prompt()),
+            recent: self.settings.recent_tokens,
+        }
+    }
+
+    /// A tenth is held back, since the size of a prompt is partly a guess.
+    fn largest_prompt(&self) -> u64 {
+        self.tokens.saturating_sub(LEAST_OUTPUT_TOKENS) * 10 / 11
+    }
+
+    pub fn fits(&self, size: u64) -> bool {
+        size <= self.largest_prompt()
+    }
+
+    /// Some backends refuse a prompt and a cap that together pass the window, however short the reply.
+    pub fn output_cap(&self, size: u64, wanted: u64) -> u64 {
+        wanted.min(if self.fits(size) { self.tokens - size * 11 / 10 } else { self.reserve() })
+    }
+
+    /// Returns whether the fault was about the window. That then always shrinks, so that trying again ends.
+    pub fn learn_from(&mut self, fault: Fault, size: u64, cap: u64) -> bool {
+        let (guess, sent) = match fault {
+            Fault::Overflow { window } => (window, size + cap),
+            // Whole messages are dropped, so what was read can be far below the window.
+            Fault::Truncated(usage) => {
+                (Some(usage.prompt_tokens.max(self.largest_read).max(USUAL_SMALL_WINDOW).next_power_of_two()), size)
+            }
+            _ => return false,
+        };
+        let sent = sent.min(self.tokens);
+        self.tokens = guess.filter(|guess| *guess < sent).unwrap_or(sent * 3 / 4);
+        true
+    }
+
+    /// Notes the backend's count of a request of the conversation.
+    pub fn counted(&mut self, messages: &[Arc<Entry>], tools: Option<&RawValue>, reported: u64) {
+        let estimate = estimate(messages, tools).max(1);
+        // Chat templates may leave out the reasoning of earlier turns at any time.
+        let reasoning = messages.iter().map(|entry| entry.reasoning_bytes() as u64 / 2).sum::<u64>();
+        let prefix = messages.last().map(|last| (messages.len(), last.number)).filter(|_| !has_images(messages));
+        let floor = self.floor(messages, tools).max(reported.saturating_sub(reasoning));
+        self.largest_read = self.largest_read.max(reported);
+        // A count that is absurd, as from a stand-in, says nothing about later prompts.
+        self.last = Some(Count { reported, estimate, prefix, floor }).filter(|_| reported * 8 >= estimate);
+    }
+
+    /// After a trim, the last count still gives the scale but no longer a floor.
+    pub fn trimmed(&mut self) {
+        self.last.iter_mut().for_each(|last| last.prefix = None);
+    }
+
+    /// The fewest tokens that any tokenizer would count.
+    fn floor(&self, messages: &[Arc<Entry>], tools: Option<&RawValue>) -> u64 {
+        let extended = self.last.filter(|_| tools.is_some()).and_then(|last| {
+            let (length, number) = last.prefix?;
+            (messages.get(length - 1)?.number == number).then_some((length, last.floor))
+        });
+        let (known, floor) = extended.unwrap_or_default();
+        floor + messages[known..].iter().map(|entry| entry.fewest_tokens).sum::<u64>()
+    }
+
+    /// Whether a count shows that the backend silently read only part of the prompt. Pictures are counted in
+    /// too many ways to tell.
+    pub fn was_truncated(&self, messages: &[Arc<Entry>], tools: Option<&RawValue>, reported: u64) -> bool {
+        let size = self.size_of(messages, tools);
+        let is_constant = self.last.is_some_and(|last| last.reported == reported && !reported.is_power_of_two());
+        if size <= SMALLEST_WINDOW || reported < SMALLEST_WINDOW / 16 || is_constant || has_images(messages) {
+            return false;
+        }
+        // Routers switch between tokenizers, so a small shortfall counts only where a window could end.
+        let likely_window = reported.max(SMALLEST_WINDOW).next_power_of_two();
+        let floor = self.floor(messages, tools);
+        reported * 100 < floor * if likely_window < size { 100 } else { 85 }
+            || (reported == likely_window && size * 10 > reported * 11)
+    }
+}

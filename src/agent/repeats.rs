@@ -1,0 +1,53 @@
+//! Noticing a model that goes round in circles.
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, RandomState},
+};
+
+use crate::message::ToolResult;
+
+/// Rounds in a row with nothing new, after which the model is told so, and after which it must answer.
+const TELL_AFTER: u32 = 2;
+const STOP_AFTER: u32 = 4;
+
+#[derive(Default)]
+pub struct Repeats {
+    hasher: RandomState,
+    seen: HashSet<u64>,
+    round_had_news: bool,
+    stale_rounds: u32,
+}
+
+#[derive(PartialEq)]
+pub enum Verdict {
+    Fine,
+    Tell,
+    Stop,
+}
+
+impl Repeats {
+    /// Waiting for something to change is work, even when it has not changed yet.
+    pub fn note(&mut self, result: &ToolResult, was_waiting: bool) {
+        let is_new = self.seen.insert(self.hasher.hash_one((
+            &result.call.name,
+            result.call.arguments.as_ref().ok(),
+            &result.text,
+        )));
+        self.round_had_news |= is_new || was_waiting;
+    }
+
+    pub fn end_round(&mut self) -> Verdict {
+        self.stale_rounds = if std::mem::take(&mut self.round_had_news) { 0 } else { self.stale_rounds + 1 };
+        match self.stale_rounds {
+            STOP_AFTER.. => Verdict::Stop,
+            TELL_AFTER.. => Verdict::Tell,
+            _ => Verdict::Fine,
+        }
+    }
+
+    /// After a trim, the model may well need to see an old result again.
+    pub fn forget(&mut self) {
+        self.seen.clear();
+    }
+}

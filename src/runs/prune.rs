@@ -1,0 +1,45 @@
+//! Choosing old runs to remove.
+
+use std::{
+    collections::HashSet,
+    fs, io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use super::{RunId, records::Glance};
+
+/// A run goes only if it is beyond both.
+pub struct Retention {
+    pub age: Duration,
+    pub newest: usize,
+}
+
+/// The runs that `retention` lets go. A live run stays, and so does one whose workspace a kept run was given.
+pub fn expired(runs_directory: &Path, retention: &Retention) -> io::Result<Vec<PathBuf>> {
+    let runs_directory = runs_directory.canonicalize()?;
+    let mut runs = Vec::new();
+    for entry in fs::read_dir(&runs_directory)? {
+        let entry = entry?;
+        if entry.file_name().to_str().is_some_and(RunId::is_well_formed) && entry.file_type()?.is_dir() {
+            runs.extend(Glance::at(&entry.path()).map(|glance| (entry.path(), glance)));
+        }
+    }
+    runs.sort_by_key(|(_, glance)| std::cmp::Reverse(glance.last_written));
+
+    let is_old =
+        |glance: &Glance| SystemTime::now().duration_since(glance.last_written).is_ok_and(|age| age >= retention.age);
+    let (old, kept): (Vec<_>, Vec<_>) = runs
+        .into_iter()
+        .enumerate()
+        .partition(|(rank, (_, glance))| *rank >= retention.newest && is_old(glance) && !glance.is_live);
+    let lenders: HashSet<&std::ffi::OsStr> = kept
+        .iter()
+        .filter_map(|(_, (_, glance))| glance.workspace.strip_prefix(&runs_directory).ok()?.iter().next())
+        .collect();
+    Ok(old
+        .into_iter()
+        .map(|(_, (path, _))| path)
+        .filter(|path| path.file_name().is_some_and(|name| !lenders.contains(name)))
+        .collect())
+}
