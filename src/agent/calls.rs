@@ -8,19 +8,22 @@ use tokio::time::Instant;
 use super::{Agent, Failure, Limit, Stop, prompt, repeats::Verdict};
 use crate::{
     message::{Message, Part, ToolCall, ToolResult},
-    model::Finish,
+    model::Leash,
     tools::{Called, Output, ToolError},
 };
 
 const MAX_AT_ONCE: usize = 8;
+/// Commands stop themselves at the deadline. This lets them hand in their output.
+const WINDING_UP: Duration = Duration::from_secs(3);
 
 impl Agent<'_> {
-    pub(super) async fn answer_calls(&mut self, calls: &[ToolCall], finish: Finish) -> Result<(), Stop> {
+    /// With a `refusal`, that is every result, and nothing runs.
+    pub(super) async fn answer_calls(&mut self, calls: &[ToolCall], refusal: Option<&str>) -> Result<(), Stop> {
         let toolbox = self.toolbox;
         let groups = calls.chunk_by(|a, b| toolbox.only_reads(a) && toolbox.only_reads(b));
         let (mut stop, mut pictures, mut unanswered) = (None, Vec::new(), calls.len());
         for group in groups.flat_map(|group| group.chunks(MAX_AT_ONCE)) {
-            for (call, (called, took)) in group.iter().zip(self.run_together(group, finish, &mut stop).await) {
+            for (call, (called, took)) in group.iter().zip(self.run_together(group, refusal, &mut stop).await) {
                 if let Err(ToolError::Broken(why)) = &called {
                     stop = Some(Failure::Internal(format!("the {} tool failed: {why}", call.name)).into());
                 }
@@ -53,21 +56,20 @@ impl Agent<'_> {
     async fn run_together(
         &mut self,
         calls: &[ToolCall],
-        finish: Finish,
+        refusal: Option<&str>,
         stop: &mut Option<Stop>,
     ) -> Vec<(Called, Duration)> {
         let unrun =
             |why: &str| calls.iter().map(|_| (Err(ToolError::Mistake(why.to_owned())), Duration::ZERO)).collect();
         *stop = stop.take().or_else(|| self.session.flush().err().map(Stop::from));
-        if finish == Finish::Length {
-            return unrun(prompt::CALL_CUT_OFF);
+        let (began, leash) = (Instant::now(), &self.session.leash);
+        *stop = stop.take().or((began >= leash.deadline).then_some(Stop::Limit(Limit::Time)));
+        if let Some(why) = refusal.or(stop.as_ref().map(|_| "Not run: the run was stopped first.")) {
+            return unrun(why);
         }
-        if stop.is_some() {
-            return unrun("Not run: the run was stopped first.");
-        }
-        let began = Instant::now();
+        let leash = Leash { deadline: leash.deadline + WINDING_UP, cancel: leash.cancel.clone() };
         let running = calls.iter().map(async |call| (self.toolbox.call(call, self.tools).await, began.elapsed()));
-        self.session.leash.unless_stopped(join_all(running)).await.unwrap_or_else(|why| {
+        leash.unless_stopped(join_all(running)).await.unwrap_or_else(|why| {
             *stop = Some(why.into());
             unrun("Interrupted: the run was stopped during this call.")
         })

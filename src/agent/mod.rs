@@ -58,7 +58,7 @@ impl<'a> Agent<'a> {
             let (calls, text) = (reply.message.calls(), reply.message.text());
             if !calls.is_empty() {
                 empty_replies = 0;
-                self.answer_calls(calls, finish).await?;
+                self.answer_calls(calls, (finish == Finish::Length).then_some(prompt::CALL_CUT_OFF)).await?;
             } else if !text.trim().is_empty() {
                 return Ok(Outcome::from_reply(text.into_owned(), finish));
             } else if empty_replies < MAX_EMPTY_REPLIES {
@@ -74,9 +74,16 @@ impl<'a> Agent<'a> {
     async fn last_turn(&mut self, limit: Limit) -> Result<Outcome, Stop> {
         self.session.begin_last_turn();
         self.append(Message::user(prompt::last_turn(limit)));
-        let (reply, finish) = self.ask(Purpose::LastTurn).await?;
+        let (mut reply, mut finish) = self.ask(Purpose::LastTurn).await?;
+        // Text beside a call only announces the call.
+        if !reply.message.calls().is_empty() {
+            let _ = self.answer_calls(reply.message.calls(), Some(prompt::NO_MORE_CALLS)).await;
+            (reply, finish) = self.ask(Purpose::LastTurn).await?;
+        }
         match reply.message.text().into_owned() {
-            text if text.trim().is_empty() => Err(Failure::no_text(finish).after(limit).into()),
+            text if text.trim().is_empty() || !reply.message.calls().is_empty() => {
+                Err(Failure::no_text(finish).after(limit).into())
+            }
             text => Ok(Outcome::CutShort { text, limit }),
         }
     }

@@ -16,6 +16,8 @@ const ANSWERING: &str = "Nobody can answer questions while you work. When you ar
 pub const CALL_CUT_OFF: &str = "Not run: your reply reached the output limit, so this call may be incomplete. \
     Make fewer or smaller calls, and write a long file in parts.";
 
+pub const NO_MORE_CALLS: &str = "Not run: no more tools can be called. Reply with your final answer, as text.";
+
 pub const REPEATING: &str =
     "\n[You have made this call before and got the same result. Do something else, or give your final answer.]";
 

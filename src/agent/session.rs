@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::value::RawValue;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::{Compaction, Event, Failure, Limit, ModelCall, Outcome, Purpose, Sink, Stop, context::Window};
 use crate::{
@@ -52,10 +51,10 @@ impl Session {
         model: String,
         parameters: Parameters,
         sinks: Vec<Box<dyn Sink>>,
-        cancel: CancellationToken,
+        leash: Leash,
     ) -> Self {
         Self {
-            leash: Leash { deadline: Instant::now() + settings.max_runtime, cancel },
+            leash,
             window: Window::new(settings.clone(), backend.stated_window(&model)),
             backend,
             settings,
@@ -68,11 +67,10 @@ impl Session {
         }
     }
 
-    /// One model call is kept back for the last turn.
     pub(super) fn begin_round(&mut self) -> Result<(), Stop> {
         let limits = [
             (Limit::Rounds, self.journal.round >= self.settings.max_rounds),
-            (Limit::ModelCalls, self.model_calls + 1 >= self.settings.max_model_calls),
+            (Limit::ModelCalls, self.model_calls >= self.settings.max_model_calls),
             (Limit::Time, Instant::now() >= self.leash.deadline),
         ];
         if let Some((limit, _)) = limits.into_iter().find(|(_, reached)| *reached) {
@@ -168,13 +166,9 @@ impl Session {
             Notice::Thinking(text) => journal.sinks.iter_mut().for_each(|sink| sink.thinking(text)),
             Notice::Tried(attempt) => {
                 let will_wait = attempt.result.is_err();
-                unsent = request
-                    .parameters
-                    .sampling
-                    .keys()
-                    .filter(|name| !attempt.fields.contains_key(*name))
-                    .cloned()
-                    .collect();
+                let cap = (!attempt.fields.contains_key("max_completion_tokens")).then_some("max_tokens");
+                let wanted = request.parameters.sampling.keys().map(String::as_str).chain(cap);
+                unsent = wanted.filter(|name| !attempt.fields.contains_key(*name)).map(str::to_owned).collect();
                 journal.emit(&Event::ModelCall(ModelCall { purpose, messages, tools, attempt }));
                 if will_wait {
                     // A failure here comes back at the next flush.

@@ -16,7 +16,7 @@ use crate::{
     documents::picture::{self, PictureError},
     message::{Object, excerpt},
     model::{Parameters, RESERVED_FIELDS},
-    runs::{ClientTurn, Input, Job},
+    runs::{ClientTurn, Input, Job, WorkspaceChoice},
 };
 
 pub const LABEL: &str = "RH";
@@ -55,6 +55,7 @@ impl ChatRequest {
     /// Blocks if the request has images or a `workspace-root`.
     pub fn into_job(mut self, server: &Server) -> Result<Job, ApiError> {
         self.refuse_the_unsupported()?;
+        let has_images = self.image_count() > 0;
         let settings = &server.runs.equipment.settings;
         let label = self.model.take().filter(|label| !label.is_empty()).unwrap_or_else(|| LABEL.to_owned());
         let mut job = Job {
@@ -70,6 +71,9 @@ impl ChatRequest {
             instructions: Vec::new(),
             turns: Vec::new(),
         };
+        if let (true, WorkspaceChoice::Given { path, .. }) = (has_images, &job.workspace) {
+            workspace_root::check_room_for_uploads(path)?;
+        }
         for (index, message) in self.messages.into_iter().flat_map(|messages| messages.0).enumerate() {
             add_message(&mut job, message, &format!("messages[{index}]"), settings)?;
         }

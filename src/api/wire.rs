@@ -52,6 +52,13 @@ pub struct ChatRequest {
     )]
     #[serde(default, deserialize_with = "refuse_misspelling")]
     _misspelt_workspace: (),
+    #[serde(
+        default,
+        rename = "llm_extra_body",
+        alias = "omit_generate_params",
+        deserialize_with = "refuse_underscores"
+    )]
+    _misspelt_option: (),
 }
 
 #[derive(Deserialize)]
@@ -121,7 +128,7 @@ impl ChatRequest {
                 Category::Data if field == "." => ApiError::new(StatusCode::BAD_REQUEST, format!("the body: {why}")),
                 Category::Data => ApiError::invalid(&field, why),
                 _ if field == "." || field == "?" => not_json(&why),
-                _ => not_json(&format!("{why}, in {field}")),
+                _ => ApiError::invalid(&field, format!("the body is not valid JSON: {why}")),
             }
         })?;
         json.end().map(|()| request).map_err(|error| not_json(&error))
@@ -129,8 +136,15 @@ impl ChatRequest {
 }
 
 fn refuse_misspelling<'de, D: Deserializer<'de>>(value: D) -> Result<(), D::Error> {
-    Option::<IgnoredAny>::deserialize(value)?
-        .map_or(Ok(()), |_| Err(de::Error::custom("this field is spelt `workspace-root`")))
+    refuse(value, "this field is spelt `workspace-root`")
+}
+
+fn refuse_underscores<'de, D: Deserializer<'de>>(value: D) -> Result<(), D::Error> {
+    refuse(value, "this field is spelt with hyphens")
+}
+
+fn refuse<'de, D: Deserializer<'de>>(value: D, why: &str) -> Result<(), D::Error> {
+    Option::<IgnoredAny>::deserialize(value)?.map_or(Ok(()), |_| Err(de::Error::custom(why)))
 }
 
 /// An array of at most `MAX_ITEMS`.

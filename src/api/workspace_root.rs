@@ -5,7 +5,7 @@ use std::path::Path;
 use axum::http::StatusCode;
 
 use super::{ApiError, Server};
-use crate::runs::{RunId, WorkspaceChoice};
+use crate::runs::{RunId, UPLOADS_FOLDER, WorkspaceChoice};
 
 /// File tools run inside the server, so through these they would read its memory and devices.
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -48,4 +48,20 @@ pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceCho
         return refuse("it leads to a folder whose name is not UTF-8");
     }
     Ok(WorkspaceChoice::Given { requested, path })
+}
+
+/// Blocks.
+pub fn check_room_for_uploads(root: &Path) -> Result<(), ApiError> {
+    let uploads = root.join(UPLOADS_FOLDER);
+    let nearest =
+        uploads.ancestors().find(|path| path.symlink_metadata().is_ok()).and_then(|path| path.canonicalize().ok());
+    let is_writable =
+        |folder: &Path| folder.is_dir() && rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok();
+    match nearest {
+        Some(folder) if folder.starts_with(root) && is_writable(&folder) => Ok(()),
+        _ => Err(ApiError::invalid(
+            "workspace-root",
+            format!("images are saved in its {UPLOADS_FOLDER}, which cannot be written"),
+        )),
+    }
 }

@@ -62,6 +62,8 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
 
     tokio::runtime::Runtime::new()?.block_on(async {
+        // A check must not clash with a server that is running.
+        let address = if flags.check { SocketAddr::new(address.ip(), 0) } else { address };
         let listener =
             listen(address).with_context(|| format!("cannot listen on {address}; choose another --port or --host"))?;
         let backend = Backend::new(base, &settings).context("cannot set up the backend's HTTP client")?;

@@ -42,7 +42,7 @@ settings! {
     server_api_keys: Vec<Secret> = ["SERVER_API_KEYS"], "", list(key);
     /// Model turns with tools in one run.
     max_rounds: u64 = ["MAX_AGENT_ROUNDS", "MAX_ROUNDS"], "100", count;
-    /// Model calls by the agent in one run, its last turn included. Retries, summaries and wrappers do not count.
+    /// Model calls by the agent, without retries, summaries and wrappers.
     max_model_calls: u64 = ["MAX_LLM_CALL_PER_RUN", "MAX_ROUNDS"], "100", count;
     /// Seconds from the start of a run until it must give its last answer.
     max_runtime: Duration = ["MAX_AGENT_RUNTIME_SECONDS", "MAX_RUNTIME_SECONDS"], "9000", seconds;

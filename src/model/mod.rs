@@ -94,12 +94,15 @@ impl Backend {
             if result.as_ref().err().is_none_or(|error| error.fault != Fault::Unreachable) {
                 self.ever_reached.store(true, Ordering::Relaxed);
             }
-            let Err(error) = result else { return result };
+            let Err(error) = result else {
+                // Only success shows that the refusals were read rightly.
+                refused.iter().for_each(|refusal| lock(&self.lessons).remember(request.model, refusal));
+                return result;
+            };
             if let Fault::Overflow { window: Some(tokens) } = error.fault {
                 lock(&self.lessons).remember(request.model, &Refusal::Window(tokens));
             }
             if let Some(refusal) = lessons::refusal_in(&error, &fields, request) {
-                lock(&self.lessons).remember(request.model, &refusal);
                 refused.push(refusal);
                 continue;
             }

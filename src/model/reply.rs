@@ -197,6 +197,9 @@ impl Assembly {
             Some("content_filter") => {
                 return Err(ModelError::new(Fault::Permanent, "the backend's content filter stopped the reply"));
             }
+            Some("tool_calls") if calls.is_empty() => {
+                return Err(ModelError::passing("the backend announced a tool call but sent none"));
+            }
             Some("length" | "max_tokens") => Finish::Length,
             _ if calls.is_empty() => Finish::Stop,
             _ => Finish::ToolCalls,

@@ -15,11 +15,12 @@ use crate::{
     agent::{Agent, Failure, Outcome, Session, Sink, Stop, prompt},
     config::Folders,
     message::{Image, Message, Part, Turn},
+    model::Leash,
     tools::ToolContext,
     workspace::{Intent, PathError, Workspace},
 };
 
-const UPLOADS_FOLDER: &str = "inputs/images";
+pub const UPLOADS_FOLDER: &str = "inputs/images";
 
 /// A run whose files exist.
 struct Prepared {
@@ -28,6 +29,7 @@ struct Prepared {
     conversation: Result<Vec<Message>, PathError>,
     api_trace: ApiTrace,
     sinks: Vec<Box<dyn Sink>>,
+    warning: Option<String>,
 }
 
 impl Runs {
@@ -41,7 +43,7 @@ impl Runs {
         let (runs, run_id) = (self.clone(), id.clone());
         let prepared =
             tokio::task::spawn_blocking(move || runs.prepare(&run_id, job)).await.map_err(io::Error::from).flatten();
-        let Prepared { job, tools, conversation, mut api_trace, mut sinks } = match prepared {
+        let Prepared { job, tools, conversation, mut api_trace, mut sinks, warning } = match prepared {
             Ok(prepared) => prepared,
             Err(error) => {
                 return Report::unstarted(Outcome::Failed(Failure::Internal(format!(
@@ -51,10 +53,15 @@ impl Runs {
         };
         sinks.extend(watcher);
         let (backend, settings) = (self.equipment.backend.clone(), self.equipment.settings.clone());
-        let mut session = Session::new(backend, settings, job.model.clone(), job.parameters.clone(), sinks, cancel);
-        if let WorkspaceChoice::Unusable { reason, .. } = job.workspace {
-            session.warn(format!("workspace-root {reason}, so the run got a new, empty workspace"));
-        }
+        let mut session = Session::new(
+            backend,
+            settings,
+            job.model.clone(),
+            job.parameters.clone(),
+            sinks,
+            Leash { deadline: tools.deadline, cancel },
+        );
+        session.warnings.extend(warning);
 
         let mut outcome = match conversation {
             Ok(conversation) => self
@@ -140,7 +147,14 @@ impl Runs {
         let state = StateFile::create(&heading, &task.unwrap_or_default(), &equipment.settings)?;
         let sinks: Vec<Box<dyn Sink>> = vec![Box::new(state), Box::new(TraceFile::create(heading)?)];
         let tools = Arc::new(ToolContext::new(workspace, equipment.sandboxes.clone(), equipment.settings.clone()));
-        Ok(Prepared { job, tools, conversation, api_trace, sinks })
+        let warning = match &job.workspace {
+            WorkspaceChoice::Unusable { reason, .. } => Some(format!("workspace-root {reason}, so the run got a new, empty workspace")),
+            WorkspaceChoice::Given { path, .. } if equipment.sandboxes.locks_out_of(path) => {
+                Some("workspace-root is another user's, and commands have none of root's powers; run the server as its owner".to_owned())
+            }
+            WorkspaceChoice::Given { .. } | WorkspaceChoice::Fresh => None,
+        };
+        Ok(Prepared { job, tools, conversation, api_trace, sinks, warning })
     }
 }
 

@@ -12,6 +12,7 @@ use std::{panic::AssertUnwindSafe, path::PathBuf, sync::Arc};
 
 pub use admission::QueueFull;
 pub use directory::RunId;
+pub use execute::UPLOADS_FOLDER;
 use futures_util::FutureExt;
 pub use job::{ClientTurn, Input, Job, Report, WorkspaceChoice};
 pub use prune::{Retention, expired};

@@ -13,13 +13,21 @@ pub const CERTIFICATES: &str = "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUES
 /// Passed on unless they hold a password.
 const URLS: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy PIP_INDEX_URL";
 
-/// Nobody is there to press a key, and output that sits in a buffer is lost at a timeout.
-const UNATTENDED: [(&str, &str); 5] = [
+const FIXED: [(&str, &str); 10] = [
+    // Nobody is there to press a key or to close a window.
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GIT_TERMINAL_PROMPT", "0"),
-    ("PYTHONUNBUFFERED", "1"),
     ("MPLBACKEND", "Agg"),
+    // Output that sits in a buffer is lost at a timeout.
+    ("PYTHONUNBUFFERED", "1"),
+    // Root without its powers cannot give files away, which tar would try.
+    ("TAR_OPTIONS", "--no-same-owner"),
+    // The private HOME has no git identity.
+    ("GIT_AUTHOR_NAME", "Rhea"),
+    ("GIT_AUTHOR_EMAIL", "rhea@localhost"),
+    ("GIT_COMMITTER_NAME", "Rhea"),
+    ("GIT_COMMITTER_EMAIL", "rhea@localhost"),
 ];
 
 pub fn for_commands(passed: &[String]) -> Vec<(OsString, OsString)> {
@@ -32,7 +40,7 @@ pub fn for_commands(passed: &[String]) -> Vec<(OsString, OsString)> {
             || (listed(URLS, name) && !value.as_encoded_bytes().contains(&b'@'))
             || passed.iter().any(|passed| passed == name)
     });
-    let fixed = UNATTENDED.into_iter().map(|(name, value)| (name.into(), value.into()));
+    let fixed = FIXED.into_iter().map(|(name, value)| (name.into(), value.into()));
     // These tools look under HOME by default, and a command's HOME is not the user's.
     let managers = [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")]
         .into_iter()

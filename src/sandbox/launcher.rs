@@ -61,10 +61,10 @@ fn start(confined: &Confined, command: &Command, [input, output, error]: [OwnedF
 fn attend(mut child: Child, terminal: bool, line: &UnixStream) {
     let (group, exited) = (Pid::from_child(&child), AtomicBool::new(false));
     let send = |signal| {
+        // Found first, since the group's death would cut the links. `timeout` and shells make groups of their own.
+        let family = platform::family_of(group);
         let _ = kill_process_group(group, signal);
-        if terminal {
-            platform::session_members(group).for_each(|member| _ = kill_process(member, signal));
-        }
+        family.into_iter().for_each(|member| _ = kill_process(member, signal));
     };
     let relay = || {
         let (mut line, mut number) = (line, [0]);

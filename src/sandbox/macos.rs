@@ -125,7 +125,7 @@ pub fn task_count() -> u64 {
     u64::MAX
 }
 
-/// Closing the terminal hangs up on the rest.
-pub fn session_members(_leader: Pid) -> impl Iterator<Item = Pid> {
-    std::iter::empty()
+/// Only the process group is known here.
+pub fn family_of(_leader: Pid) -> Vec<Pid> {
+    Vec::new()
 }

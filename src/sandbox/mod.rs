@@ -21,6 +21,7 @@ use std::{
     ffi::OsString,
     io,
     net::SocketAddr,
+    os::unix::fs::MetadataExt,
     path::PathBuf,
     sync::{
         Arc, Mutex, MutexGuard, OnceLock, PoisonError,
@@ -106,6 +107,12 @@ impl Sandboxes {
 
     pub fn has_network(&self) -> bool {
         self.options.network
+    }
+
+    /// Whether this server is root, and so can write in `folder` while its commands cannot. Blocks.
+    pub fn locks_out_of(&self, folder: &std::path::Path) -> bool {
+        let is_closed = |folder: std::fs::Metadata| folder.uid() != 0 && folder.mode() & 0o002 == 0;
+        self.options.confine && rustix::process::geteuid().is_root() && folder.metadata().is_ok_and(is_closed)
     }
 
     /// Until a confined command has run, no connection can come from one.

@@ -51,12 +51,13 @@ impl Tool for Bash {
         let words = ["bash".to_owned(), "-c".to_owned(), arguments.command].into();
         let command = Command { words, folder: working_folder(arguments.workdir, context).await?, terminal: false };
         let seconds = arguments.timeout.filter(|seconds| *seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT_SECONDS).min(1e7);
+        let limit = context.at_most(Duration::from_secs_f64(seconds));
         let room = result_chars(arguments.max_output_chars);
         let (mut process, mut stdout, mut stderr) = start(&command, room, context).await.map_err(cannot_start)?;
 
         let exit = {
             let mut reading = pin!(async { tokio::join!(stdout.drain(context), stderr.drain(context)) });
-            let mut waiting = pin!(finish(&mut process, Duration::from_secs_f64(seconds)));
+            let mut waiting = pin!(finish(&mut process, limit));
             tokio::select! {
                 _ = &mut reading => waiting.await,
                 exit = &mut waiting => (exit, timeout(TRAILING_OUTPUT, reading).await).0,
@@ -65,7 +66,10 @@ impl Tool for Bash {
         let status = match &exit {
             Some(Exit::NotStarted(why)) => return mistake(format!("The command could not be started: {why}.")),
             Some(exit) => exit.to_string(),
-            None => format!("124 (killed after {seconds} s; raise timeout, or start it in the background with &)"),
+            None => format!(
+                "124 (killed after {:.0} s; raise timeout, or start it in the background with &)",
+                limit.as_secs_f64()
+            ),
         };
 
         [&mut stdout, &mut stderr].into_iter().for_each(|stream| stream.take_what_is_there(context));

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{ToolError, editor::UndoLog, outputs::Outputs, terminal::Terminals};
@@ -15,6 +16,8 @@ pub struct ToolContext {
     pub workspace: Workspace,
     pub sandbox: Sandbox,
     pub settings: Arc<Settings>,
+    /// When the run's time is up.
+    pub deadline: Instant,
     pub outputs: Arc<Outputs>,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
@@ -27,9 +30,15 @@ impl ToolContext {
             outputs: Arc::new(Outputs::new(workspace.folders.outputs.clone())),
             terminals: Default::default(),
             workspace,
+            deadline: Instant::now() + settings.max_runtime,
             settings,
             undo: Mutex::default(),
         }
+    }
+
+    /// `wanted`, or the time that the run has left.
+    pub(super) fn at_most(&self, wanted: std::time::Duration) -> std::time::Duration {
+        wanted.min(self.deadline.saturating_duration_since(Instant::now()))
     }
 
     /// Runs file work off the runtime. Long work should watch the token, which fires when nobody waits any more.

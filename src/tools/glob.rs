@@ -38,9 +38,14 @@ impl Tool for Glob {
                 }
                 let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
                 let wants_folders = arguments.include_dirs || arguments.pattern.ends_with('/');
+                let mut closed = None;
                 let mut matches = folder
                     .walk(depth)
                     .take_while(|_| !abandoned.is_cancelled())
+                    .filter(|found| {
+                        closed = closed.take().or_else(|| found.fault.as_ref().map(|_| found.place.shown()));
+                        found.fault.is_none()
+                    })
                     .filter(|found| (wants_folders || !found.is_folder) && matcher.is_match(found.subpath()))
                     .filter(|found| found.place.is_present());
 
@@ -61,6 +66,8 @@ impl Tool for Glob {
                 } else if matches.next().is_some() {
                     text += "[More files match. Narrow the pattern or raise max_results.]";
                 }
+                drop(matches);
+                text.extend(closed.map(|folder| format!("\n[Some folders could not be opened, such as `{folder}`.]")));
                 Ok(text.into())
             })
             .await

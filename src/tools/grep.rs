@@ -1,13 +1,13 @@
-use std::{fmt::Write, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Called, Effect, Tool, ToolContext, glob, mistake, result_chars, text_file::Abortable};
+use super::{Called, Effect, Tool, ToolContext, ToolError, glob, mistake, result_chars, text_file::Abortable};
 use crate::{
     message::head,
     workspace::{Intent, PathError, Place},
@@ -45,90 +45,131 @@ impl Tool for Grep {
 }
 
 fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationToken) -> Called {
-    let mut builder = RegexMatcherBuilder::new();
-    builder.case_insensitive(!arguments.case_sensitive).multi_line(true).crlf(true).line_terminator(Some(b'\n'));
-    let matcher = builder.build(&arguments.pattern).or_else(|error| {
-        mistake(format!(
-            "Bad pattern: {}\nPut a backslash before any of ()[]{{}}.*+?|^$ that is meant literally.",
-            head(&error.to_string(), 600)
-        ))
-    })?;
     let names = arguments.glob.as_deref().filter(|names| !names.is_empty());
     let names = names.map(|names| glob::compile(&format!("**/{}", names.trim_start_matches("./")))).transpose()?;
-    let mut search = Search {
-        searcher: SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(MAX_LINE_BYTES))
-            .build(),
-        matcher,
-        abandoned,
+    let start = context.workspace.locate(arguments.path.as_deref().unwrap_or(""), Intent::Read)?;
+    let is_folder = start.is_folder()?;
+    // A file that is asked for by name is searched whatever it holds, since a crash can leave NULs in a log.
+    let binary = if is_folder { BinaryDetection::quit(0) } else { BinaryDetection::convert(0) };
+    let mut searcher = SearcherBuilder::new().binary_detection(binary).heap_limit(Some(MAX_LINE_BYTES)).build();
+    let matcher = compile(arguments)?;
+    let mut findings = Findings {
         matches_left: arguments.max_results.filter(|most| *most > 0).unwrap_or(100),
         max_chars: result_chars(arguments.max_chars),
-        text: String::new(),
-        is_full: false,
+        ..Findings::default()
+    };
+    let mut search = |place: &Place, name: &Place, findings: &mut Findings| {
+        let file = Abortable(place.open()?, abandoned);
+        findings.files += 1;
+        searcher
+            .search_reader(&matcher, file, InFile { findings, name, matcher: &matcher })
+            .map_err(|error| place.explain(error))
     };
 
-    let start = context.workspace.locate(arguments.path.as_deref().unwrap_or(""), Intent::Read)?;
-    let (mut searched, mut unread, mut first_fault) = (0, 0, None);
-    if start.is_folder()? {
-        let everything = start.walk(usize::MAX).take_while(|_| !abandoned.is_cancelled());
-        for found in everything.filter(|found| names.as_ref().is_none_or(|names| names.is_match(found.subpath()))) {
+    if !is_folder {
+        search(&start, &start, &mut findings)?;
+    }
+    for found in start.walk(usize::MAX).take_while(|_| is_folder && !abandoned.is_cancelled()) {
+        let searched = match found.fault {
+            Some(fault) => Err(found.place.explain(fault)),
+            None if found.is_folder || names.as_ref().is_some_and(|names| !names.is_match(found.subpath())) => Ok(()),
             // A link to a file counts if it leads somewhere that may be read.
-            let target = found.is_link.then(|| context.workspace.locate(&found.place.shown(), Intent::Read).ok());
-            let place = target.as_ref().map_or(Some(&found.place), Option::as_ref).filter(|_| !found.is_folder);
-            match place.map(|place| search.file(place, &found.place)) {
-                Some(Ok(())) => searched += 1,
-                Some(Err(fault @ PathError::Io { .. })) => {
-                    (unread, first_fault) = (unread + 1, first_fault.or(Some(fault)))
-                }
-                _ => {}
+            None if found.is_link => context
+                .workspace
+                .locate(&found.place.shown(), Intent::Read)
+                .and_then(|target| search(&target, &found.place, &mut findings)),
+            None => search(&found.place, &found.place, &mut findings),
+        };
+        match searched {
+            Ok(()) | Err(PathError::Special(_) | PathError::Missing { .. }) => {}
+            Err(PathError::Folder { .. }) => {
+                findings.skip(|| format!("`{}` is a link to a folder.", found.place.shown()))
             }
-            if search.is_full {
-                break;
-            }
+            Err(fault) => findings.skip(|| fault.to_string()),
         }
-    } else {
-        search.file(&start, &start)?;
-        searched = 1;
+        if findings.is_full {
+            break;
+        }
     }
-
-    let mut text = search.text;
-    if search.is_full {
-        text += "[More lines match. Narrow the search, or raise max_results and max_chars.]";
-    } else if text.is_empty() {
-        text = format!("No match in {searched} file(s).");
-    }
-    if let Some(fault) = first_fault {
-        let _ = write!(text, "\n[{unread} file(s) could not be searched, such as {fault}]");
-    }
-    Ok(text.into())
+    Ok(findings.report(arguments).into())
 }
 
-struct Search<'a> {
-    searcher: Searcher,
-    matcher: RegexMatcher,
-    abandoned: &'a CancellationToken,
+fn compile(arguments: &Arguments) -> Result<RegexMatcher, ToolError> {
+    let mut builder = RegexMatcherBuilder::new();
+    builder.case_insensitive(!arguments.case_sensitive).multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    builder.build(&arguments.pattern).or_else(|error| {
+        let advice = "Put a backslash before any of ()[]{}.*+?|^$ that is meant literally.";
+        mistake(format!("Bad pattern: {}\n{advice}", head(&error.to_string(), 600)))
+    })
+}
+
+#[derive(Default)]
+struct Findings {
+    text: String,
     matches_left: usize,
     max_chars: usize,
-    text: String,
     is_full: bool,
+    files: usize,
+    skipped: usize,
+    first_skipped: Option<String>,
 }
 
-impl Search<'_> {
-    fn file(&mut self, place: &Place, name: &Place) -> Result<(), PathError> {
-        let file = Abortable(place.open()?, self.abandoned);
-        let on_match = |number: u64, line: &[u8]| -> io::Result<bool> {
-            let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-            let row = format!("{}:{number}: {}\n", name.shown(), around(line.trim_ascii_end(), at));
-            self.is_full =
-                self.matches_left == 0 || (!self.text.is_empty() && self.text.len() + row.len() > self.max_chars);
-            if !self.is_full {
-                self.matches_left -= 1;
-                self.text += &row;
+impl Findings {
+    fn skip(&mut self, why: impl FnOnce() -> String) {
+        self.skipped += 1;
+        self.first_skipped.get_or_insert_with(why);
+    }
+
+    fn report(self, arguments: &Arguments) -> String {
+        let mut text = match self.text {
+            text if self.is_full => text + "[More lines match. Narrow the search, or raise max_results and max_chars.]",
+            text if !text.is_empty() => text,
+            _ if self.files == 0 && arguments.glob.is_some() => {
+                "No file matches `glob`. Give a name such as `*.py`.".to_owned()
             }
-            Ok(!self.is_full)
+            _ if arguments.pattern.is_ascii() => format!("No match in {} file(s).", self.files),
+            _ => format!("No match in {} file(s). Only UTF-8 and UTF-16 files can match non-ASCII text.", self.files),
         };
-        self.searcher.search_reader(&self.matcher, file, sinks::Bytes(on_match)).map_err(|error| place.explain(error))
+        text.extend(
+            self.first_skipped
+                .map(|why| format!("\n[{} path(s) could not be searched. The first: {why}]", self.skipped)),
+        );
+        text
+    }
+}
+
+struct InFile<'a> {
+    findings: &'a mut Findings,
+    name: &'a Place<'a>,
+    matcher: &'a RegexMatcher,
+}
+
+impl Sink for InFile<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        let (findings, line) = (&mut *self.findings, found.bytes());
+        let at = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+        let row = format!(
+            "{}:{}: {}\n",
+            self.name.shown(),
+            found.line_number().unwrap_or_default(),
+            around(line.trim_ascii_end(), at)
+        );
+        findings.is_full = findings.matches_left == 0
+            || (!findings.text.is_empty() && findings.text.len() + row.len() > findings.max_chars);
+        if !findings.is_full {
+            findings.matches_left -= 1;
+            findings.text += &row;
+        }
+        Ok(!findings.is_full)
+    }
+
+    fn binary_data(&mut self, searcher: &Searcher, _: u64) -> io::Result<bool> {
+        if searcher.binary_detection().quit_byte().is_some() {
+            self.findings.skip(|| format!("`{}` is binary; give it as `path` to search it anyway.", self.name.shown()));
+        }
+        Ok(true)
     }
 }
 

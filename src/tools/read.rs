@@ -115,7 +115,7 @@ fn lines(mut source: impl BufRead, window: &Window) -> io::Result<String> {
         lossy |= matches!(decoded, std::borrow::Cow::Owned(_)) && shown.contains(char::REPLACEMENT_CHARACTER);
         if !fits {
             note = format!(
-                "[Line {number} is cut after {room} characters. Raise max_chars, or go on with start_line={}.]",
+                "[Line {number} is cut after {room} characters. Raise max_chars or use a command, or go on with start_line={}.]",
                 number + 1
             );
             break;
@@ -124,6 +124,9 @@ fn lines(mut source: impl BufRead, window: &Window) -> io::Result<String> {
     }
     if note.is_empty() && number == window.last && !source.fill_buf()?.is_empty() {
         note = format!("[The file goes on after line {number}.]");
+    }
+    if text.contains('\r') {
+        note += "[Some lines end in a bare carriage return, and count as one line here.]";
     }
     if lossy {
         note += "[The file is not UTF-8: \u{FFFD} stands for other bytes. Convert it, for example with iconv.]";

@@ -33,7 +33,7 @@ impl Tool for ReadImage {
                     text += &format!(", shown at {}x{}", picture.sent_size.0, picture.sent_size.1);
                 }
                 if picture.contrast_stretched {
-                    text += ", 16-bit values scaled so that the brightest is white";
+                    text += ", 16-bit values scaled up to fill the range";
                 }
                 Ok(Output {
                     image: Some(Image { path, data_url: picture.data_url }),

@@ -14,8 +14,21 @@ pub fn of<T: JsonSchema>() -> Value {
 /// Type lists are refused by some providers; the other keywords would only cost tokens.
 fn simplify(schema: &mut Schema) {
     let Some(keywords) = schema.as_object_mut() else { return };
-    keywords.retain(|keyword, _| !["title", "format", "minimum", "default"].contains(&keyword.as_str()));
+    keywords.retain(|keyword, _| !["title", "format", "minimum", "maximum", "default"].contains(&keyword.as_str()));
     if let Some(kind) = keywords.get_mut("type").filter(|kind| kind.is_array()) {
         *kind = kind[0].take();
+    }
+}
+
+/// Reads `"5"`, `5.0` and `"true"` as the number or boolean that the schema asks for.
+pub fn coerce(value: &mut Value, schema: &Value) {
+    let kind = schema["type"].as_str().unwrap_or("string");
+    if let Some(meant) =
+        value.as_str().filter(|_| kind != "string").and_then(|text| text.to_ascii_lowercase().parse().ok())
+    {
+        *value = meant;
+    }
+    if let Some(whole) = value.as_f64().filter(|number| kind == "integer" && value.is_f64() && number.fract() == 0.0) {
+        *value = (whole as i64).into();
     }
 }

@@ -1,6 +1,10 @@
 //! Changing a text file while keeping its encoding and every byte that the change does not touch.
 
-use std::io::{self, Read};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    io::{self, Read},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use tokio_util::sync::CancellationToken;
@@ -9,6 +13,7 @@ use super::{ToolError, mistake};
 use crate::workspace::Place;
 
 const MAX_EDITED_BYTES: u64 = 16 << 20;
+const MAX_EDITED_LINES: usize = 1_000_000;
 
 /// A reader that fails once nobody waits for it, so that a huge file does not outlast its run.
 pub struct Abortable<'a, R>(pub R, pub &'a CancellationToken);
@@ -19,16 +24,23 @@ impl<R: Read> Read for Abortable<'_, R> {
     }
 }
 
-pub fn load(place: &Place) -> Result<Vec<u8>, ToolError> {
-    let file = place.open()?;
-    if file.metadata().map_err(|error| place.explain(error))?.len() > MAX_EDITED_BYTES {
+/// Runs that share a workspace would otherwise lose each other's edits.
+fn take_turn(place: &Place) -> MutexGuard<'static, ()> {
+    static LOCKS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(place.real_path());
+    LOCKS[hash as usize % LOCKS.len()].lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn load(place: &Place) -> Result<Vec<u8>, ToolError> {
+    let mut bytes = Vec::new();
+    place.open()?.take(MAX_EDITED_BYTES + 1).read_to_end(&mut bytes).map_err(|error| place.explain(error))?;
+    if bytes.len() as u64 > MAX_EDITED_BYTES || memchr::memchr_iter(b'\n', &bytes).count() > MAX_EDITED_LINES {
+        let limits = "over 16 MiB or a million lines";
         return mistake(format!(
-            "`{}` is over 16 MiB, too large to edit here. Use a command such as `sed -i`.",
+            "`{}` is too large to edit here: {limits}. Use a command such as `sed -i`.",
             place.shown()
         ));
     }
-    let mut bytes = Vec::new();
-    file.take(2 * MAX_EDITED_BYTES).read_to_end(&mut bytes).map_err(|error| place.explain(error))?;
     Ok(bytes)
 }
 
@@ -39,6 +51,7 @@ pub fn rewrite(
     added: &str,
     change: impl FnOnce(&[u8]) -> Result<Vec<u8>, String>,
 ) -> Result<Vec<u8>, ToolError> {
+    let _turn = take_turn(place);
     let before = load(place)?;
     let (encoding, mark_length) = Encoding::for_bom(&before).unwrap_or((UTF_8, 0));
     let (mark, body) = before.split_at(mark_length);

@@ -136,6 +136,7 @@ impl Offered {
         // Models send null for an argument that they mean to leave out.
         arguments.retain(|_, value| !value.is_null());
         let known = &self.function["parameters"]["properties"];
+        arguments.iter_mut().for_each(|(name, value)| schema::coerce(value, &known[name]));
         let unknown: Vec<String> = arguments.keys().filter(|name| known.get(name).is_none()).cloned().collect();
         let started = self.tool.start(arguments, context);
         let mut output = started.map_err(|why| refuse(format!("Bad arguments: {}", excerpt(&why, 300))))?.await?;

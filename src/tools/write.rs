@@ -23,6 +23,9 @@ impl Tool for Write {
     type Arguments = Arguments;
 
     async fn call(&self, Arguments { path, content, overwrite }: Arguments, context: &Arc<ToolContext>) -> Called {
+        if path.ends_with('/') {
+            return mistake("`path` must name a file. The folders above it are made as needed.");
+        }
         context
             .blocking(move |context, _| {
                 let place = context.workspace.locate(&path, Intent::Write)?;

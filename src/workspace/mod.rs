@@ -87,8 +87,10 @@ impl Workspace {
         let area = holders.find(|area| area.writable || intent == Intent::Read);
         let area = area.ok_or_else(|| PathError::ReadOnly(path.to_owned()))?;
         Place::new(self, area, real).map_err(|error| match error.kind() {
-            // The run's other folders are made by its first command.
-            io::ErrorKind::NotFound if area.path != self.folders.root => PathError::Outside(path.to_owned()),
+            io::ErrorKind::NotFound if area.alias.is_some() && area.path != self.folders.root => {
+                let nearby = "Its folder is made by the first command; until then, use the workspace.".to_owned();
+                PathError::Missing { path: path.to_owned(), nearby }
+            }
             _ => io_error(error),
         })
     }

@@ -1,6 +1,6 @@
 //! Listing a tree in a fixed order.
 
-use std::path::Path;
+use std::{io, path::Path};
 
 use walkdir::WalkDir;
 
@@ -10,6 +10,8 @@ pub struct Found<'a> {
     pub place: Place<'a>,
     pub is_folder: bool,
     pub is_link: bool,
+    /// Why this folder could not be entered.
+    pub fault: Option<io::Error>,
     start: &'a Path,
 }
 
@@ -33,12 +35,13 @@ impl Place<'_> {
             .filter_entry(move |entry| {
                 entry.file_name() != ".git" && (!may_hide || self.workspace.admits(self.area, entry.path()))
             })
-            .flatten()
-            .map(|entry| Found {
-                is_folder: entry.file_type().is_dir(),
-                is_link: entry.file_type().is_symlink(),
-                place: Place { real: entry.into_path(), ..*self },
-                start: &self.real,
+            .map(|entry| {
+                let (kind, real, fault) = match entry {
+                    Ok(entry) => (Some(entry.file_type()), entry.into_path(), None),
+                    Err(error) => (None, error.path().unwrap_or(&self.real).to_owned(), error.into_io_error()),
+                };
+                let (is_folder, is_link) = kind.map_or((true, false), |kind| (kind.is_dir(), kind.is_symlink()));
+                Found { place: Place { real, ..*self }, is_folder, is_link, fault, start: &self.real }
             })
     }
 

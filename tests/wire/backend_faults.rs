@@ -41,6 +41,7 @@ fn nothing_incomplete_is_taken_for_an_answer() {
         (events(&[half.clone(), chunk(json!({}), Some("error")), "[DONE]".into()]), "broke off"),
         (events(&[half, chunk(json!({}), Some("content_filter"))]), "content filter"),
         (events(&["[DONE]".into()]), "no choices"),
+        (say("Let me look.").finishing("tool_calls"), "sent none"),
         (http(200, "", "<html>log in</html>"), "not a chat completion: <html>"),
         (http(200, "", json!({"choices": []})), "no choices"),
         (http(200, "content-length: 900\r\n", "{"), "cut off"),
@@ -115,7 +116,10 @@ fn refused_parameters_are_dropped_or_renamed_and_remembered_by_model() {
             }
         })
     };
+    // A complaint that dropping the field does not cure teaches nothing.
+    rhea.ask([error(400, "top_p is not the trouble")], json!({})).error(502);
     let reply = rhea.ask([strict()], json!({"temperature": 1.9}));
+    assert_eq!(rhea.backend.requests()[0]["top_p"], 0.95);
     has(&reply.json["rhea"]["warnings"].to_string(), "`temperature`");
     assert_eq!((reply.text(), rhea.backend.count()), ("x", 4));
 
@@ -134,4 +138,15 @@ fn a_backend_that_does_not_stream_or_count_still_works() {
     let reply = rhea.ask([http(200, "content-type: application/json\r\n", format!("\n\n{whole}"))], json!({}));
     assert!(reply.text() == "whole" && reply.json["usage"]["prompt_tokens"].as_u64() > Some(100));
     has(&reply.json["rhea"]["warnings"].to_string(), "estimates");
+}
+
+#[test]
+fn a_rate_limit_holds_back_the_other_runs_too() {
+    let rhea = start();
+    rhea.backend.script([http(429, "retry-after: 2\r\n", ""), say("x")]);
+    let began = std::time::Instant::now();
+    let first = rhea.open("", json!({}));
+    eventually(|| rhea.backend.count() == 1 && rhea.record("trace_").contains("429"));
+    assert!(rhea.post(json!({})).text() == "x" && began.elapsed() >= Duration::from_secs(2));
+    has(&rest_of(first), "200 OK");
 }

@@ -104,6 +104,7 @@ fn bad_input_names_its_field_and_leaves_nothing() {
         (json!({"workspace_root": "/x"}), "workspace_root"),
         (json!({"workspace-dir": "/x"}), "workspace-dir"),
         (json!({"workspace-root": 3}), "workspace-root"),
+        (json!({"llm_extra_body": {}}), "llm_extra_body"),
         (json!({"tools": [{"type": "function"}]}), "tools"),
         (json!({"llm-extra-body": {"messages": []}}), "llm-extra-body"),
         (json!({"omit-generate-params": ["seed"]}), "omit-generate-params"),
@@ -165,18 +166,26 @@ fn each_limit_gets_a_last_turn_without_tools() {
         })
     };
     for (name, value, termination, requests) in
-        [("MAX_AGENT_ROUNDS", "2", "round_limit", 3), ("MAX_LLM_CALL_PER_RUN", "2", "call_limit", 2)]
+        [("MAX_AGENT_ROUNDS", "2", "round_limit", 3), ("MAX_LLM_CALL_PER_RUN", "2", "call_limit", 3)]
     {
         let rhea = setup().env(name, value).start();
         let reply = rhea.ask([look()], json!({}));
         assert_eq!((reply.text(), reply.ending(), rhea.backend.count()), ("so far", ("length", termination), requests));
     }
     let (rhea, nap) = (setup().env("MAX_AGENT_RUNTIME_SECONDS", "2").start(), Nap::new());
-    let reply =
-        rhea.ask([calls(&[("Bash", json!({"command": nap.0})), ("Glob", json!({"pattern": "*"}))]), look()], json!({}));
+    let reply = rhea.ask(
+        [
+            calls(&[
+                ("Bash", json!({"command": format!("echo partial; {}", nap.0)})),
+                ("Glob", json!({"pattern": "*"})),
+            ]),
+            look(),
+        ],
+        json!({}),
+    );
     assert_eq!((reply.text(), reply.ending()), ("so far", ("length", "time_limit")));
     let results = texts(&rhea.backend.requests()[1], "tool");
-    assert!(results[0].contains("Interrupted") && results[1].contains("Not run") && !nap.is_running());
+    assert!(results[0].contains("partial") && results[1].contains("Not run") && !nap.is_running());
 }
 
 #[test]
@@ -249,7 +258,16 @@ fn mistakes_are_results_that_name_the_next_step() {
         call("Read", json!("{\"path\": ")),
         call("Read", json!({"file": "a.tsv"})),
         call("Read", json!({"path": "a.csv"})),
-        call("Read", json!(json!(json!({"path": "a.tsv", "end_line": null, "offset": 2}).to_string()).to_string())),
+        call(
+            "Read",
+            json!(
+                json!(
+                    json!({"path": "a.tsv", "end_line": null, "start_line": "1", "max_chars": 50.0, "offset": 2})
+                        .to_string()
+                )
+                .to_string()
+            ),
+        ),
         call("Write", json!({"path": "half", "content": "x"})).finishing("length"),
     ]);
     let advice = [
@@ -272,4 +290,13 @@ fn schemas_use_only_what_every_provider_takes() {
     let tools = rhea.backend.requests()[0]["tools"].to_string();
     has(&tools, "\"enum\":[\"view\"");
     ["\"type\":[", "anyOf", "oneOf", "allOf", "$ref", "null"].iter().for_each(|part| lacks(&tools, part));
+}
+
+#[test]
+fn the_words_before_a_call_are_no_last_answer() {
+    let rhea = setup().env("MAX_ROUNDS", "1").start();
+    let announce = || call("Write", json!({"path": "late", "content": ""})).with("content", "One more thing.");
+    assert_eq!(rhea.ask([glob(), announce(), say("so far")], json!({"workspace-root": rhea.work})).text(), "so far");
+    has(rhea.ask([glob(), announce()], json!({"workspace-root": rhea.work})).error(502), "limit on rounds");
+    assert!(!rhea.work.join("late").exists());
 }

@@ -39,7 +39,7 @@ fn long_output_shows_both_ends_and_keeps_the_rest_outside_the_workspace() {
 #[test]
 fn a_timeout_keeps_the_output_and_kills_the_group() {
     let (rhea, nap) = (start(), Nap::new());
-    let command = format!("echo early; {} | cat", nap.0);
+    let command = format!("echo early; timeout 100 {} | cat", nap.0);
     let gone = decide(move |_| (eventually(|| !nap.is_running()), bash("true")).1);
     let results = rhea.results([call("Bash", json!({"command": command, "timeout": 1})), gone]);
     assert!(results[0].starts_with("exit_code: 124") && results[0].contains("early"), "{}", results[0]);

@@ -38,7 +38,7 @@ fn read_pages_with_a_way_on() {
         (json!({"start_line": 4, "end_line": -1}), "ééééééééé\n"),
         (
             json!({"start_line": 4, "max_chars": 2}),
-            "éé\n[Line 4 is cut after 2 characters. Raise max_chars, or go on with start_line=5.]",
+            "éé\n[Line 4 is cut after 2 characters. Raise max_chars or use a command, or go on with start_line=5.]",
         ),
         (json!({"start_line": 9}), "[The file ends at line 4.]"),
     ] {
@@ -153,7 +153,7 @@ fn grep_finds_text_however_it_is_stored() {
     assert!(
         all.contains("éneedlex")
             && all.contains("b/wide.txt:2: a NEEDLE\n")
-            && !all.contains("c.bin")
+            && all.contains("`c.bin` is binary")
             && all.len() < 1500,
         "{all}"
     );
@@ -161,6 +161,8 @@ fn grep_finds_text_however_it_is_stored() {
     has(&grep(json!({"pattern": "needle", "path": "b", "case_sensitive": true})), "No match in 1 file");
     has(&grep(json!({"pattern": "needle", "max_results": 1})), "More lines match");
     has(&grep(json!({"pattern": "f("})), "backslash");
+    has(&grep(json!({"pattern": "needle", "path": "c.bin"})), ": needle");
+    has(&grep(json!({"pattern": "needle", "glob": "!*.log"})), "No file matches `glob`");
 }
 
 #[test]
@@ -191,7 +193,10 @@ fn file_tools_stay_inside() {
         call("Glob", json!({"pattern": "../*"})),
     ];
     rhea.results(escapes).iter().for_each(|result| has(result, "outside the workspace"));
-    assert_eq!(rhea.result(call("Grep", json!({"pattern": "SECRET|INSIDE"}))), "alias:1: INSIDE\nreal:1: INSIDE\n");
+    has(
+        &rhea.result(call("Grep", json!({"pattern": "SECRET|INSIDE"}))),
+        "alias:1: INSIDE\nreal:1: INSIDE\n\n[3 path(s) could not",
+    );
     assert_eq!(fs::read_dir(rhea.home.join("outside")).unwrap().count(), 1);
     assert_eq!(rhea.result(read("alias")), "INSIDE\n");
     has(&rhea.result(read("loop")), "loop");
@@ -220,4 +225,20 @@ fn the_optional_editor_edits_and_undoes() {
     assert!(results[0].contains("more than once") && results[1].contains("already exists"), "{results:?}");
     assert_eq!((results[4].as_str(), results[8].as_str()), ("2\tnew\n3\tB\n4\tb\n", "f"));
     assert_eq!(rhea.read("f"), b"A\r\nB\r\nb\r\n");
+}
+
+#[test]
+fn runs_that_share_a_file_keep_each_others_edits() {
+    let rhea = start();
+    rhea.put("f", (0..20_000).map(|n| format!("old {n}\n")).collect::<String>());
+    rhea.backend.script([decide(|request| {
+        let first: usize = texts(request, "user")[0].parse().unwrap();
+        let edits = (first..first + 10).map(|n| ("Edit", json!({"path": "f", "patch": format!("@@\n-old {n}\n+new")})));
+        if texts(request, "tool").is_empty() { calls(&edits.collect::<Vec<_>>()) } else { say("done") }
+    })]);
+    let clients = ["0", "10", "20"].map(|first| {
+        rhea.open("", json!({"workspace-root": rhea.work, "messages": [{"role": "user", "content": first}]}))
+    });
+    clients.into_iter().for_each(|client| has(&rest_of(client), "done"));
+    assert!(rhea.read("f").starts_with("new\n".repeat(30).as_bytes()));
 }

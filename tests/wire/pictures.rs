@@ -60,6 +60,10 @@ fn bad_and_oversized_uploads_leave_no_run() {
     ] {
         has(rhea.post(with_images(&[&whole, bytes])).error(status), cause);
     }
+    rhea.put("inputs", "a file");
+    let mut blocked = with_images(&[&whole]);
+    blocked["workspace-root"] = json!(rhea.work);
+    has(rhea.post(blocked).error(400), "workspace-root");
     assert!(rhea.runs().is_empty());
 }
 
@@ -82,6 +86,12 @@ fn sixteen_bit_pictures_keep_their_shades() {
         let picture = seen(&rhea, &png(ImageBuffer::from_fn(3, 1, |x, _| Luma([(x * white / 2) as u16]))));
         assert!([0, 127, 255].iter().zip(picture.pixels()).all(|(shade, pixel)| pixel[0].abs_diff(*shade) < 2));
     }
+}
+
+#[test]
+fn a_hot_pixel_does_not_turn_a_picture_black() {
+    let frame = ImageBuffer::from_fn(100, 100, |x, y| Luma([if x + y == 0 { u16::MAX } else { 5 * x as u16 }]));
+    assert!(seen(&start(), &png(frame))[(99, 50)][0] > 240);
 }
 
 #[test]

@@ -9,7 +9,7 @@ fn everyday_programs_work() {
     let python =
         "import multiprocessing as m, tempfile; tempfile.mkdtemp(); m.Lock(); m.Manager().dict(); print('fine')";
     let result = start()
-        .result(bash(&format!("python3 -c \"{python}\" && git init -q . && ls /etc >/dev/null && id && touch ~/a")));
+        .result(bash(&format!("python3 -c \"{python}\" && git init -q . && git commit -q --allow-empty -m a && tar cf a.tar --owner=7 .git && tar xf a.tar && ls /etc >/dev/null && id && touch ~/a")));
     assert!(result.starts_with("exit_code: 0\nstdout:\nfine"), "{result}");
 }
 

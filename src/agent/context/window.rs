@@ -23,6 +23,7 @@ pub struct Window {
     /// Prompt and output together, in the backend's tokens.
     tokens: u64,
     last: Option<Count>,
+    smallest_read: u64,
     largest_read: u64,
 }
 
@@ -51,6 +52,7 @@ impl Window {
             tokens: settings.max_input_tokens.min(stated.unwrap_or(u64::MAX)),
             settings,
             last: None,
+            smallest_read: u64::MAX,
             largest_read: 0,
         }
     }
@@ -122,7 +124,7 @@ impl Window {
         let reasoning = messages.iter().map(|entry| entry.reasoning_bytes() as u64 / 2).sum::<u64>();
         let prefix = messages.last().map(|last| (messages.len(), last.number)).filter(|_| !has_images(messages));
         let floor = self.floor(messages, tools).max(reported.saturating_sub(reasoning));
-        self.largest_read = self.largest_read.max(reported);
+        (self.smallest_read, self.largest_read) = (self.smallest_read.min(reported), self.largest_read.max(reported));
         // A count that is absurd, as from a stand-in, says nothing about later prompts.
         self.last = Some(Count { reported, estimate, prefix, floor }).filter(|_| reported * 8 >= estimate);
     }
@@ -146,7 +148,7 @@ impl Window {
     /// too many ways to tell.
     pub fn was_truncated(&self, messages: &[Arc<Entry>], tools: Option<&RawValue>, reported: u64) -> bool {
         let size = self.size_of(messages, tools);
-        let is_constant = self.last.is_some_and(|last| last.reported == reported && !reported.is_power_of_two());
+        let is_constant = self.smallest_read == reported && self.largest_read == reported;
         if size <= SMALLEST_WINDOW || reported < SMALLEST_WINDOW / 16 || is_constant || has_images(messages) {
             return false;
         }

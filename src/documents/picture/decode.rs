@@ -22,6 +22,7 @@ pub struct Decoded {
     pub orientation: Orientation,
     /// Upright width and height of the source.
     pub size: Size,
+    pub stored_colour: image::ExtendedColorType,
     /// Not yet upright, and perhaps shrunk already.
     pub image: DynamicImage,
 }
@@ -41,11 +42,12 @@ pub fn decode(mut source: impl BufRead + Seek, max_edge: u32) -> Result<Decoded,
         }
         _ => (width, height),
     };
+    let stored_colour = decoder.original_color_type();
     drop(decoder);
     let in_strips = format == ImageFormat::Png && width.max(height) > max_edge;
     let shrunk = if in_strips { shrink_png(&mut source, fit((width, height), max_edge))? } else { None };
     let image = shrunk.map_or_else(|| DynamicImage::from_decoder(open(source)?.1).map_err(damaged), Ok)?;
-    Ok(Decoded { format, orientation, size, image })
+    Ok(Decoded { format, orientation, size, stored_colour, image })
 }
 
 fn open<'a>(mut source: impl BufRead + Seek + 'a) -> Result<(ImageFormat, impl ImageDecoder + 'a), PictureError> {

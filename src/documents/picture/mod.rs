@@ -9,7 +9,8 @@ use std::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use image::{ColorType, DynamicImage, ImageFormat, RgbImage, RgbaImage, metadata::Orientation};
+use fast_image_resize::pixels::{U8, U8x3};
+use image::{DynamicImage, ExtendedColorType, ImageFormat, RgbImage, RgbaImage, metadata::Orientation};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use self::{decode::Decoded, resize::shrink};
@@ -23,7 +24,7 @@ pub enum PictureError {
     Format,
     #[error("it has {0}x{1} pixels, and the limit is 100 megapixels")]
     TooManyPixels(u32, u32),
-    #[error("the picture cannot be decoded: {0}")]
+    #[error("the picture cannot be decoded ({0}); convert it to an ordinary PNG")]
     Damaged(String),
 }
 
@@ -50,7 +51,7 @@ pub async fn decoding_slot() -> SemaphorePermit<'static> {
 
 pub fn prepare(mut source: impl BufRead + Seek, settings: &Settings) -> Result<Picture, PictureError> {
     let max_edge = settings.image_max_edge as u32;
-    let Decoded { format, orientation, size, mut image } = decode::decode(&mut source, max_edge)?;
+    let Decoded { format, orientation, size, stored_colour, mut image } = decode::decode(&mut source, max_edge)?;
     let contrast_stretched = image.as_mut_luma16().is_some_and(|grey| stretch_if_dim(grey));
     let picture = |sent_format: ImageFormat, bytes: &[u8], sent_size| {
         let data_url = format!("data:{};base64,{}", sent_format.to_mime_type(), BASE64_STANDARD.encode(bytes));
@@ -58,7 +59,8 @@ pub fn prepare(mut source: impl BufRead + Seek, settings: &Settings) -> Result<P
     };
 
     let is_fit_to_send = matches!(format, ImageFormat::Png | ImageFormat::Jpeg)
-        && matches!(image.color(), ColorType::L8 | ColorType::Rgb8)
+        && !image.has_alpha()
+        && matches!(stored_colour, ExtendedColorType::L8 | ExtendedColorType::Rgb8)
         && orientation == Orientation::NoTransforms
         && size.0.max(size.1) <= max_edge
         && source.seek(SeekFrom::End(0)).map_err(damaged)? <= settings.image_max_bytes;
@@ -68,8 +70,11 @@ pub fn prepare(mut source: impl BufRead + Seek, settings: &Settings) -> Result<P
         return Ok(picture(format, &bytes, size));
     }
 
-    let opaque = if image.has_alpha() { flatten(&image.into_rgba8()) } else { image.into_rgb8() };
-    let mut small = DynamicImage::from(shrink(opaque, max_edge)?);
+    let mut small: DynamicImage = match image.color() {
+        colour if colour.has_alpha() => shrink::<_, U8x3>(flatten(&image.into_rgba8()), max_edge)?.into(),
+        colour if colour.has_color() => shrink::<_, U8x3>(image.into_rgb8(), max_edge)?.into(),
+        _ => shrink::<_, U8>(image.into_luma8(), max_edge)?.into(),
+    };
     small.apply_orientation(orientation);
     let mut small = small.into_rgb8();
     loop {
@@ -79,16 +84,23 @@ pub fn prepare(mut source: impl BufRead + Seek, settings: &Settings) -> Result<P
             return Ok(picture(format, &bytes, small.dimensions()));
         }
         let edge = small.width().max(small.height()) * 3 / 4;
-        small = shrink(small, edge)?;
+        small = shrink::<_, U8x3>(small, edge)?;
     }
 }
 
-/// Instruments store 10 to 14 bits in 16, which looks black at face value.
+/// Instruments store 10 to 14 bits in 16, which looks black at face value. A few hot pixels do not count.
 fn stretch_if_dim(samples: &mut [u16]) -> bool {
-    let brightest = samples.iter().max().map_or(0, |sample| u32::from(*sample));
-    let dim = (1..1 << 14).contains(&brightest);
+    let mut counts = vec![0usize; 1 << 16];
+    samples.iter().for_each(|sample| counts[usize::from(*sample)] += 1);
+    let mut brighter = 0;
+    let bright = counts.iter().rposition(|count| {
+        brighter += count;
+        brighter > samples.len() / 5000
+    });
+    let white = bright.filter(|level| *level > 0).or_else(|| counts.iter().rposition(|count| *count > 0)).unwrap_or(0);
+    let dim = (1..1 << 14).contains(&white);
     if dim {
-        samples.iter_mut().for_each(|sample| *sample = (u32::from(*sample) * 0xFFFF / brightest) as u16);
+        samples.iter_mut().for_each(|sample| *sample = (usize::from(*sample) * 0xFFFF / white).min(0xFFFF) as u16);
     }
     dim
 }

@@ -1,9 +1,8 @@
 use fast_image_resize::{
     FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer,
     images::{TypedImage, TypedImageRef},
-    pixels::U8x3,
 };
-use image::RgbImage;
+use image::{ImageBuffer, Pixel};
 
 use super::{PictureError, damaged};
 
@@ -16,13 +15,17 @@ pub fn fit((width, height): Size, max_edge: u32) -> Size {
     (scale(width), scale(height))
 }
 
-pub fn shrink(image: RgbImage, max_edge: u32) -> Result<RgbImage, PictureError> {
+/// `P` is the resizer's name for `Colour`.
+pub fn shrink<Colour: Pixel<Subpixel = u8>, P: PixelTrait>(
+    image: ImageBuffer<Colour, Vec<u8>>,
+    max_edge: u32,
+) -> Result<ImageBuffer<Colour, Vec<u8>>, PictureError> {
     let size = fit(image.dimensions(), max_edge);
     if size == image.dimensions() {
         return Ok(image);
     }
-    let mut small = RgbImage::new(size.0, size.1);
-    resample::<U8x3>(&mut Resizer::new(), (&image, image.dimensions()), (&mut small, size))?;
+    let mut small = ImageBuffer::new(size.0, size.1);
+    resample::<P>(&mut Resizer::new(), (&image, image.dimensions()), (&mut small, size))?;
     Ok(small)
 }
 

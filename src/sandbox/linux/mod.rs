@@ -51,14 +51,18 @@ const PARENT: usize = 1;
 const SESSION: usize = 3;
 
 fn parent_of(pid: u32) -> Option<u32> {
-    stat_field(pid, PARENT)
+    stat_fields(pid, [PARENT]).map(|[parent]| parent)
 }
 
-fn stat_field(pid: u32, place: usize) -> Option<u32> {
+fn stat_fields<const N: usize>(pid: u32, places: [usize; N]) -> Option<[u32; N]> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before these fields is in brackets and may hold any bytes.
     let fields = stat.rsplit(|byte| *byte == b')').next()?;
-    str::from_utf8(fields).ok()?.split_whitespace().nth(place)?.parse().ok()
+    let fields = str::from_utf8(fields).ok()?;
+    Some(
+        places
+            .map(|place| fields.split_whitespace().nth(place).and_then(|field| field.parse().ok()).unwrap_or(u32::MAX)),
+    )
 }
 
 /// Commands inherit the launcher's confinement, so there is nothing to add to each.
@@ -145,8 +149,17 @@ pub fn task_count() -> u64 {
     load.split(['/', ' ']).nth(4).and_then(|count| count.parse().ok()).unwrap_or(u64::MAX)
 }
 
-/// A shell gives each job a process group of its own, so a terminal's processes are found by session.
-pub fn session_members(leader: Pid) -> impl Iterator<Item = Pid> {
-    let pids = processes().filter_map(|pid| Pid::from_raw(pid as i32));
-    pids.filter(move |pid| stat_field(pid.as_raw_pid() as u32, SESSION) == Some(leader.as_raw_pid() as u32))
+/// What `leader` has started, in any process group: its descendants, and its session if it leads one.
+pub fn family_of(leader: Pid) -> Vec<Pid> {
+    let leader = leader.as_raw_pid() as u32;
+    let links = |pid| Some((pid, stat_fields(pid, [PARENT, SESSION])?));
+    let (inside, mut outside): (Vec<_>, Vec<_>) =
+        processes().filter_map(links).partition(|(pid, [_, session])| *pid == leader || *session == leader);
+    let mut family: Vec<u32> = inside.into_iter().map(|(pid, _)| pid).collect();
+    let mut next = 0;
+    while let Some(&member) = family.get(next) {
+        family.extend(outside.extract_if(.., |(_, [parent, _])| *parent == member).map(|(pid, _)| pid));
+        next += 1;
+    }
+    family.into_iter().filter_map(|pid| Pid::from_raw(pid as i32)).collect()
 }

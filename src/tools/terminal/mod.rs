@@ -147,6 +147,6 @@ async fn visit(context: &ToolContext, id: &str, keys: &str, wait_ms: Option<u64>
     let terminal = terminals.get(id)?;
     terminal.type_in(keys).await?;
     let wait = wait_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(LONGEST_WAIT);
-    let text = terminal.report(wait, result_chars(max_chars)).await;
+    let text = terminal.report(context.at_most(wait), result_chars(max_chars)).await;
     Ok(Output { was_waiting: terminal.is_running(), ..text.into() })
 }

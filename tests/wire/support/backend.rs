@@ -92,13 +92,6 @@ impl Step {
             "[DONE]".into(),
         ])
     }
-
-    pub fn after(self, seconds: f64) -> Self {
-        decide(move |_| {
-            thread::sleep(Duration::from_secs_f64(seconds));
-            self.clone()
-        })
-    }
 }
 
 #[derive(Default)]
