@@ -1,6 +1,5 @@
 """Sets up the local model, and runs a command while a private Ollama serves it."""
 
-import asyncio
 import json
 import os
 import shutil
@@ -14,10 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.error import HTTPError
 
-import rattler
 from huggingface_hub import hf_hub_download
 
 from cache import ROOT, cached
+from conda_forge import installed
 from convert import convert
 from process import direct, entry_point, running, say
 
@@ -28,21 +27,6 @@ FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safete
 MODEL = "granite-4.0-350m"
 CONTEXT_TOKENS = 32768
 START_SECONDS = 60
-
-
-def install_ollama(prefix: Path) -> None:
-    async def install(downloads: Path) -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [OLLAMA],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads / "packages")
-
-    say("Installing Ollama from conda-forge")
-    asyncio.run(install(prefix / "downloads"))
-    shutil.rmtree(prefix / "downloads")
 
 
 def free_address() -> str:
@@ -110,7 +94,7 @@ def install_model(ollama: Path, home: Path) -> None:
 
 def set_up() -> tuple[Path, Path]:
     try:
-        ollama = cached("ollama", [OLLAMA], install_ollama) / "bin/ollama"
+        ollama = installed(OLLAMA) / "bin/ollama"
         recipe = [REPOSITORY, *((HERE / name).read_text() for name in ("convert.py", "Modelfile"))]
         return ollama, cached("model", recipe, lambda home: install_model(ollama, home))
     except Exception as error:  # The download libraries share no error type.

@@ -1,0 +1,47 @@
+//! Clients that each send their next request as soon as the last is answered.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+use crate::{backend::Backend, server::Server};
+
+/// Returns the latencies. A `leaving` share of the clients hang up early, unless answered first.
+pub async fn drive(
+    server: &Server,
+    backend: &Backend,
+    runs: usize,
+    concurrency: usize,
+    leaving: f64,
+) -> Result<Vec<Duration>> {
+    let one = async |_| {
+        let (tag, began) = (backend.new_tag(), Instant::now());
+        let mut body = json!({"model": "RH", "messages": [{"role": "user", "content": format!("Carry out {tag}.")}]});
+        if let Some(workspace) = &server.workspace {
+            body["workspace-root"] = json!(workspace);
+        }
+        let mut request =
+            server.client.post(format!("{}/chat/completions", server.url)).header("content-type", "application/json");
+        let leaves = fastrand::f64() < leaving;
+        if leaves {
+            request = request.timeout(Duration::from_millis(fastrand::u64(1..400)));
+        }
+        // An SDK's run gets a grace before it is cancelled, which is another way to end.
+        if leaves && fastrand::bool() {
+            request = request.header("x-stainless-retry-count", "0");
+        }
+        let reply = match async { request.body(body.to_string()).send().await?.text().await }.await {
+            Err(error) if leaves && error.is_timeout() => return Ok(None),
+            reply => reply?,
+        };
+        ensure!(
+            serde_json::from_str::<Value>(&reply)?["choices"][0]["message"]["content"] == tag,
+            "a wrong answer: {reply}"
+        );
+        Ok(Some(began.elapsed()))
+    };
+    let latencies: Vec<_> = stream::iter(0..runs).map(one).buffer_unordered(concurrency).try_collect().await?;
+    Ok(latencies.into_iter().flatten().collect())
+}

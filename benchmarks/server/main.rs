@@ -1,0 +1,102 @@
+//! The same scripted work through Rhea and a peer. `benchmarks/run` starts it.
+#![allow(clippy::print_stdout)]
+
+mod backend;
+mod load;
+mod server;
+mod soak;
+mod workloads;
+
+use std::{path::PathBuf, sync::Arc, time::Instant};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::{backend::Backend, server::Server, workloads::Workload};
+
+#[derive(Parser)]
+struct Flags {
+    /// Workloads to run, or `soak`; all by default
+    names: Vec<String>,
+    /// The `rh-server` program
+    #[arg(long)]
+    peer: Option<PathBuf>,
+    #[arg(long)]
+    no_peer: bool,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+/// Each figure's name, and whether more is better.
+const FIGURES: [(&str, bool); 8] = [
+    ("runs/s", true),
+    ("p50 ms", false),
+    ("p90 ms", false),
+    ("p99 ms", false),
+    ("CPU ms/run", false),
+    ("peak MiB", false),
+    ("trace KiB/run", false),
+    ("sent KiB/run", false),
+];
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let flags = Flags::parse();
+    let workloads = workloads::all();
+    let names: Vec<&str> = workloads.iter().map(|workload| workload.name).chain(["soak"]).collect();
+    ensure!(flags.names.iter().all(|name| names.contains(&name.as_str())), "the workloads are {}", names.join(", "));
+    let is_chosen = |name: &str| flags.names.is_empty() || flags.names.iter().any(|chosen| chosen == name);
+    let descriptors = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
+
+    println!(
+        "| Workload | Server | {} |\n|{}",
+        FIGURES.map(|(name, _)| name).join(" | "),
+        "---|".repeat(FIGURES.len() + 2)
+    );
+    for workload in workloads.into_iter().filter(|workload| is_chosen(workload.name)).map(Arc::new) {
+        let ours = measure(&server::rhea(), &workload, workload.runs).await?;
+        println!("| `{}` | Rhea | {} |", workload.name, ours.map(rounded).join(" | "));
+        if let Some(peer) = flags.peer.as_ref().filter(|_| !flags.no_peer && workload.peer_runs > 0) {
+            let theirs = measure(&[peer.into()], &workload, workload.peer_runs).await?;
+            let gain = |at: usize| if FIGURES[at].1 { ours[at] / theirs[at] } else { theirs[at] / ours[at] };
+            println!("| | ResearchHarness | {} |", theirs.map(rounded).join(" | "));
+            println!(
+                "| | Gain | {} |",
+                (0..FIGURES.len()).map(|at| rounded(gain(at)) + "×").collect::<Vec<_>>().join(" | ")
+            );
+        }
+    }
+    if is_chosen("soak") { soak::run().await } else { Ok(()) }
+}
+
+async fn measure(command: &[std::ffi::OsString], workload: &Arc<Workload>, runs: usize) -> Result<[f64; 8]> {
+    let backend = Backend::start(workload.clone(), 0.0).await?;
+    let server = Server::start(command, &backend, workload).await?;
+    // The first run pays for imports and first connections.
+    load::drive(&server, &backend, 1, 1, 0.0).await?;
+
+    let before = (server.cpu_seconds(), server.trace_bytes(), backend.bytes_received(), Instant::now());
+    let mut latencies = load::drive(&server, &backend, runs, workload.concurrency, 0.0).await?;
+    let seconds = before.3.elapsed().as_secs_f64();
+    latencies.sort();
+    let percentile = |share: f64| latencies[(share * runs as f64).ceil() as usize - 1].as_secs_f64() * 1000.0;
+    let kib_per_run = |bytes: u64| bytes as f64 / 1024.0 / runs as f64;
+    Ok([
+        runs as f64 / seconds,
+        percentile(0.5),
+        percentile(0.9),
+        percentile(0.99),
+        (server.cpu_seconds() - before.0) * 1000.0 / runs as f64,
+        server.memory_mib("VmHWM:"),
+        kib_per_run(server.trace_bytes() - before.1),
+        kib_per_run(backend.bytes_received() - before.2),
+    ])
+}
+
+fn rounded(figure: f64) -> String {
+    let decimals = if figure < 1.0 { 2 } else { usize::from(figure < 30.0) };
+    format!("{figure:.decimals$}")
+}
