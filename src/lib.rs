@@ -15,9 +15,11 @@ mod tools;
 
 mod documents;
 mod sandbox;
+mod web;
 mod workspace;
 
 mod config;
+mod http;
 mod message;
 
 /// Property tests draw the same cases on every run.

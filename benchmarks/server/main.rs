@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout)]
 
 mod backend;
+mod documents;
 mod load;
 mod server;
 mod soak;
@@ -17,11 +18,14 @@ use crate::{backend::Backend, server::Server, workloads::Workload};
 
 #[derive(Parser)]
 struct Flags {
-    /// Workloads to run, or `soak`; all by default
+    /// Workloads to run, `documents` or `soak`; all by default
     names: Vec<String>,
-    /// The `rh-server` program
+    /// The `bin` folder of the peers' virtual environment
     #[arg(long)]
-    peer: Option<PathBuf>,
+    peers: Option<PathBuf>,
+    /// A folder that holds PDFs and HTML pages
+    #[arg(long)]
+    corpus: Option<PathBuf>,
     #[arg(long)]
     no_peer: bool,
     /// Cargo passes this
@@ -45,9 +49,10 @@ const FIGURES: [(&str, bool); 8] = [
 async fn main() -> Result<()> {
     let flags = Flags::parse();
     let workloads = workloads::all();
-    let names: Vec<&str> = workloads.iter().map(|workload| workload.name).chain(["soak"]).collect();
+    let names: Vec<&str> = workloads.iter().map(|workload| workload.name).chain(["documents", "soak"]).collect();
     ensure!(flags.names.iter().all(|name| names.contains(&name.as_str())), "the workloads are {}", names.join(", "));
     let is_chosen = |name: &str| flags.names.is_empty() || flags.names.iter().any(|chosen| chosen == name);
+    let peers = flags.peers.as_deref().filter(|_| !flags.no_peer);
     let descriptors = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
 
@@ -59,8 +64,8 @@ async fn main() -> Result<()> {
     for workload in workloads.into_iter().filter(|workload| is_chosen(workload.name)).map(Arc::new) {
         let ours = measure(&server::rhea(), &workload, workload.runs).await?;
         println!("| `{}` | Rhea | {} |", workload.name, ours.map(rounded).join(" | "));
-        if let Some(peer) = flags.peer.as_ref().filter(|_| !flags.no_peer && workload.peer_runs > 0) {
-            let theirs = measure(&[peer.into()], &workload, workload.peer_runs).await?;
+        if let Some(peers) = peers.filter(|_| workload.peer_runs > 0) {
+            let theirs = measure(&[peers.join("rh-server").into()], &workload, workload.peer_runs).await?;
             let gain = |at: usize| if FIGURES[at].1 { ours[at] / theirs[at] } else { theirs[at] / ours[at] };
             println!("| | ResearchHarness | {} |", theirs.map(rounded).join(" | "));
             println!(
@@ -68,6 +73,11 @@ async fn main() -> Result<()> {
                 (0..FIGURES.len()).map(|at| rounded(gain(at)) + "×").collect::<Vec<_>>().join(" | ")
             );
         }
+    }
+    match &flags.corpus {
+        _ if !is_chosen("documents") => {}
+        Some(corpus) => documents::run(corpus, peers).await?,
+        None => println!("\nThe documents were not measured: give --corpus."),
     }
     if is_chosen("soak") { soak::run().await } else { Ok(()) }
 }

@@ -19,6 +19,13 @@ pub fn rhea() -> [OsString; 2] {
     [env!("CARGO_BIN_EXE_rhea").into(), "serve".into()]
 }
 
+/// A process's own, and that of all the processes that it has started and seen end.
+pub fn cpu_seconds_of(pid: u32) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let times = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(4);
+    times.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / rustix::param::clock_ticks_per_second() as f64
+}
+
 pub struct Server {
     pub url: String,
     pub client: reqwest::Client,
@@ -79,12 +86,8 @@ impl Server {
         format!("/proc/{}/{name}", self.process.id()).into()
     }
 
-    /// The server's own, and that of all the processes that it has started and seen end.
     pub fn cpu_seconds(&self) -> f64 {
-        let stat = fs::read_to_string(self.proc("stat")).unwrap_or_default();
-        let times = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(4);
-        times.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
-            / rustix::param::clock_ticks_per_second() as f64
+        cpu_seconds_of(self.process.id())
     }
 
     pub fn memory_mib(&self, field: &str) -> f64 {

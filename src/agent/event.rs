@@ -87,6 +87,8 @@ pub enum Purpose {
     Turn,
     LastTurn,
     Compaction,
+    /// A reply whose prompt may have been truncated, and the call that finds out.
+    Check,
     InputWrapper,
     OutputWrapper,
 }

@@ -91,12 +91,21 @@ impl<'a> Agent<'a> {
     async fn ask(&mut self, purpose: Purpose) -> Result<(Arc<Entry>, Finish), Stop> {
         let tools = self.toolbox.json.as_ref().filter(|_| purpose == Purpose::Turn);
         self.make_room(Trigger::Threshold).await?;
+        let mut max_tokens = None;
         loop {
-            match self.session.ask(Ask { tools, ..Ask::new(purpose, &self.prompt) }).await {
-                // The refusal has shrunk the window.
-                Err(Stop::Failed(Failure::TooLong(_))) if self.make_room(Trigger::Overflow).await? => {}
-                asked => return asked.inspect(|(reply, _)| self.prompt.push(reply.clone())),
+            let asked = self.session.ask(Ask { tools, max_tokens, ..Ask::new(purpose, &self.prompt) }).await;
+            // A refusal has shrunk the window.
+            if matches!(asked, Err(Stop::Failed(Failure::TooLong(_)))) && max_tokens.is_none() {
+                if self.make_room(Trigger::Overflow).await? {
+                    continue;
+                }
+                let window = &self.session.window;
+                max_tokens = window.last_resort_cap(window.size_of(&self.prompt, tools.map(|tools| &**tools)));
+                if max_tokens.is_some() {
+                    continue;
+                }
             }
+            return asked.inspect(|(reply, _)| self.prompt.push(reply.clone()));
         }
     }
 

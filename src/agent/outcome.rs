@@ -122,7 +122,7 @@ impl From<ModelError> for Stop {
         match error.fault {
             Fault::Cancelled => Self::Cancelled,
             Fault::OutOfTime => Self::Limit(Limit::Time),
-            Fault::Overflow { .. } | Fault::Truncated(_) => {
+            Fault::Overflow { .. } => {
                 Self::Failed(Failure::TooLong(format!("the request does not fit the model's context window: {error}")))
             }
             _ => Self::Failed(Failure::Backend(error.message)),

@@ -15,6 +15,10 @@ const STOP_AFTER: u32 = 4;
 pub struct Repeats {
     hasher: RandomState,
     seen: HashSet<u64>,
+    /// Seen before a trim.
+    trimmed: HashSet<u64>,
+    /// Seen again after one.
+    forgiven: HashSet<u64>,
     round_had_news: bool,
     stale_rounds: u32,
 }
@@ -29,11 +33,8 @@ pub enum Verdict {
 impl Repeats {
     /// Waiting for something to change is work, even when it has not changed yet.
     pub fn note(&mut self, result: &ToolResult, was_waiting: bool) {
-        let is_new = self.seen.insert(self.hasher.hash_one((
-            &result.call.name,
-            result.call.arguments.as_ref().ok(),
-            &result.text,
-        )));
+        let hash = self.hasher.hash_one((&result.call.name, result.call.arguments.as_ref().ok(), &result.text));
+        let is_new = self.seen.insert(hash) && (!self.trimmed.contains(&hash) || self.forgiven.insert(hash));
         self.round_had_news |= is_new || was_waiting;
     }
 
@@ -46,8 +47,8 @@ impl Repeats {
         }
     }
 
-    /// After a trim, the model may well need to see an old result again.
+    /// After a trim, the model may well need to see an old result again, once.
     pub fn forget(&mut self) {
-        self.seen.clear();
+        self.trimmed.extend(self.seen.drain());
     }
 }

@@ -12,6 +12,10 @@ use crate::{
     model::{Backend, Fault, Finish, Leash, ModelError, Notice, Parameters, Reply, Request},
 };
 
+const PADDING_WORDS: usize = 100;
+/// The least that every backend accepts.
+const CHECK_OUTPUT_TOKENS: u64 = 16;
+
 pub struct Session {
     backend: Arc<Backend>,
     settings: Arc<Settings>,
@@ -120,36 +124,79 @@ impl Session {
         let tools = ask.tools.map(|tools| &**tools);
         let size = self.window.size_of(ask.messages, tools);
         let reply = loop {
-            self.flush()?;
             let cap = self.window.output_cap(size, ask.max_tokens.unwrap_or(self.settings.max_output_tokens));
-            let error = match self.send(&ask, cap).await {
+            match self.send(&ask, cap).await? {
                 Ok(reply) => break reply,
-                Err(error) => error,
-            };
-            if let Fault::Truncated(usage) = error.fault {
-                self.usage += usage;
-                self.warn(error.message.clone());
-            }
-            // If the prompt fits the smaller window, it was only the output cap that did not.
-            if !(self.window.learn_from(error.fault, size, cap) && self.window.fits(size)) {
-                return Err(error.into());
+                Err(error) => match error.fault {
+                    Fault::Overflow { window } => {
+                        self.window.overflowed(window, size + cap);
+                        // If the prompt fits the smaller window, it was only the output cap that did not.
+                        if !self.window.fits(size) {
+                            return Err(error.into());
+                        }
+                    }
+                    _ => return Err(error.into()),
+                },
             }
         };
 
-        let entry = self.record(Message::Assistant(reply.turn), ask.purpose, Some(reply.finish), None);
+        let Reply { turn, finish, usage, drops_old_turns } = reply;
+        if let Some(usage) =
+            usage.filter(|usage| self.window.doubts(ask.messages, tools, usage.prompt_tokens, drops_old_turns))
+        {
+            self.record(Message::Assistant(turn.clone()), Purpose::Check, Some(finish), None);
+            self.check_for_truncation(&ask, usage, size).await.inspect_err(|_| self.usage += usage)?;
+        }
+        let entry = self.record(Message::Assistant(turn), ask.purpose, Some(finish), None);
         if ask.purpose.is_conversation() {
             self.model_calls += 1;
-            reply.usage.iter().for_each(|usage| self.window.counted(ask.messages, tools, usage.prompt_tokens));
+            usage.iter().for_each(|usage| self.window.counted(ask.messages, tools, usage.prompt_tokens));
         }
-        if reply.usage.is_none() {
+        if usage.is_none() {
             self.warn("the backend reported no usage, so token counts are estimates".to_owned());
         }
         self.usage +=
-            reply.usage.unwrap_or(Usage { prompt_tokens: size, completion_tokens: entry.tokens, ..Usage::default() });
-        Ok((entry, reply.finish))
+            usage.unwrap_or(Usage { prompt_tokens: size, completion_tokens: entry.tokens, ..Usage::default() });
+        Ok((entry, finish))
     }
 
-    async fn send(&mut self, ask: &Ask<'_>, max_tokens: u64) -> Result<Reply, ModelError> {
+    /// A low count can also come from a cache or another tokenizer. So the prompt is sent again with its oldest
+    /// turn padded: a backend that drops old turns, or stops at its window, does not count the padding.
+    async fn check_for_truncation(&mut self, ask: &Ask<'_>, doubted: Usage, size: u64) -> Result<(), Stop> {
+        let mut messages = ask.messages.to_vec();
+        let Some(oldest) = messages.iter_mut().find(|entry| matches!(entry.message, Message::User(_))) else {
+            return Ok(());
+        };
+        let padded = format!("{}\n{}", oldest.message.text(), "(padding) ".repeat(PADDING_WORDS));
+        *oldest = self.add(Message::user(padded), Purpose::Check);
+        let counted = match self
+            .send(&Ask { tools: ask.tools, ..Ask::new(Purpose::Check, &messages) }, CHECK_OUTPUT_TOKENS)
+            .await?
+        {
+            Ok(reply) => {
+                self.record(Message::Assistant(reply.turn), Purpose::Check, Some(reply.finish), None);
+                self.usage += reply.usage.unwrap_or_default();
+                reply.usage
+            }
+            // A backend that refuses long prompts does not truncate them.
+            Err(error) if matches!(error.fault, Fault::Overflow { .. }) => None,
+            Err(error) => return Err(error.into()),
+        };
+        let read = doubted.prompt_tokens;
+        if counted.is_none_or(|usage| usage.prompt_tokens >= read + PADDING_WORDS as u64) {
+            self.window.verified(size);
+            return Ok(());
+        }
+        self.window.truncated(read, size);
+        let why = format!(
+            "the backend read only {read} tokens of the prompt; give it a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+        );
+        self.warn(why.clone());
+        Err(ModelError::new(Fault::Overflow { window: None }, why).into())
+    }
+
+    async fn send(&mut self, ask: &Ask<'_>, max_tokens: u64) -> Result<Result<Reply, ModelError>, Failure> {
+        self.flush()?;
         let Ask { purpose, messages, tools, .. } = *ask;
         let steady = (!purpose.is_conversation()).then(|| self.parameters.steady());
         let request = Request {
@@ -159,7 +206,6 @@ impl Session {
             parameters: steady.as_ref().unwrap_or(&self.parameters),
             max_tokens,
             leash: &self.leash,
-            was_truncated: &|reported| self.window.was_truncated(messages, tools.map(|tools| &**tools), reported),
         };
         let (journal, mut unsent) = (&mut self.journal, Vec::new());
         let mut notify = |notice: Notice| match notice {
@@ -176,7 +222,8 @@ impl Session {
                 }
             }
         };
-        let reply = self.backend.complete(&request, &mut notify).await?;
+        let reply = self.backend.complete(&request, &mut notify).await;
+        unsent.retain(|_| reply.is_ok());
         unsent.iter().for_each(|name| self.warn(format!("the backend refuses `{name}`, so it was not sent")));
         Ok(reply)
     }

@@ -30,6 +30,7 @@ pub async fn complete(State(server): State<Arc<Server>>, headers: HeaderMap, bod
         return Ok(await_whole_reply(&server, send, ticket, &envelope).await);
     }
 
+    server.refuse_if_stopping()?;
     let request = off_runtime_if(body.len() > SMALL_BODY_BYTES, move || ChatRequest::parse(&body)).await?;
     let (watcher, progress) = (request.stream == Some(true)).then(stream::progress).unzip();
     let with_usage = request.stream_options.as_ref().and_then(|options| options.include_usage) == Some(true);
@@ -98,7 +99,7 @@ async fn off_runtime_if<T: Send + 'static>(
 
 fn whole_reply(envelope: &Envelope, report: &Report) -> Result<Response, ApiError> {
     let Answer { text, finish_reason, rhea } = envelope.answer(report)?;
-    let message = json!({"role": "assistant", "content": text, "refusal": null});
+    let message = json!({"role": "assistant", "content": text, "refusal": null, "annotations": annotations(report)});
     let mut body = envelope.wrap(
         "chat.completion",
         json!([{"index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason}]),
@@ -106,6 +107,10 @@ fn whole_reply(envelope: &Envelope, report: &Report) -> Result<Response, ApiErro
     body["usage"] = json!(report.usage);
     body["rhea"] = rhea;
     Ok(json_response(&body))
+}
+
+pub fn annotations(report: &Report) -> Value {
+    report.citations.iter().map(|citation| json!({"type": "url_citation", "url_citation": citation})).collect()
 }
 
 /// What a whole reply and the chunks of a stream have in common.

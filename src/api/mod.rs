@@ -59,9 +59,10 @@ fn json_response(body: &impl Serialize) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], to_json(body)).into_response()
 }
 
-async fn health(State(server): State<Arc<Server>>) -> Response {
+async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
+    server.refuse_if_stopping()?;
     let (options, equipment) = (&server.runs.options, &server.runs.equipment);
-    json_response(&json!({
+    Ok(json_response(&json!({
         "status": "ok",
         "version": env!("CARGO_PKG_VERSION"),
         "api_runs_dir": server.runs_directory.to_string_lossy(),
@@ -71,7 +72,7 @@ async fn health(State(server): State<Arc<Server>>) -> Response {
         "extra_tools": server.extra_tools,
         "tool_names": equipment.toolbox.names(),
         "sandbox": equipment.sandboxes.abilities.level,
-    }))
+    })))
 }
 
 async fn list_models(State(server): State<Arc<Server>>) -> Response {
@@ -84,6 +85,14 @@ async fn show_model(State(server): State<Arc<Server>>, Path(label): Path<String>
 }
 
 impl Server {
+    fn refuse_if_stopping(&self) -> Result<(), ApiError> {
+        if self.runs.is_draining() {
+            Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"))
+        } else {
+            Ok(())
+        }
+    }
+
     fn describe_model(&self, label: &str) -> Value {
         json!({"id": label, "object": "model", "created": self.started, "owned_by": "rhea"})
     }

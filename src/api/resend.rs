@@ -77,6 +77,13 @@ impl Resends {
         report
     }
 
+    /// Returns once no run is waiting for its resend.
+    pub async fn settled(&self) {
+        while !self.abandoned().is_empty() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
     fn keep(self: &Arc<Self>, fingerprint: Fingerprint, run: Abandoned) {
         // Both SDKs pause for half a second, doubling up to eight.
         let grace = Duration::from_millis(500 << run.count.min(4)) + SLACK;

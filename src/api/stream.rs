@@ -12,7 +12,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::chat::{Answer, Envelope};
+use super::chat::{Answer, Envelope, annotations};
 use crate::{
     agent::{Event, Purpose, Sink},
     message::{Message, excerpt},
@@ -88,7 +88,11 @@ fn ending(envelope: &Envelope, report: &Report, with_usage: bool) -> Vec<String>
     };
     let mut last = chunk(envelope, json!({}), Some(finish_reason));
     last["rhea"] = rhea;
-    let mut frames = vec![chunk(envelope, json!({"content": text}), None).to_string(), last.to_string()];
+    let mut answer = json!({"content": text});
+    if !report.citations.is_empty() {
+        answer["annotations"] = annotations(report);
+    }
+    let mut frames = vec![chunk(envelope, answer, None).to_string(), last.to_string()];
     if with_usage {
         let mut usage = envelope.wrap("chat.completion.chunk", json!([]));
         usage["usage"] = json!(report.usage);

@@ -50,10 +50,16 @@ pub struct ServeFlags {
     /// Offer only the tools so named (repeatable)
     #[arg(long, value_name = "NAME", conflicts_with = "extra_tool")]
     pub tool: Vec<String>,
+    /// Offer the tools of the MCP servers in this JSON file (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub mcp_config: Vec<PathBuf>,
+    /// Let WebFetch reach private, loopback and link-local addresses
+    #[arg(long)]
+    pub allow_private_fetch: bool,
     /// Confine commands; off lets them do all that this user can
     #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
     pub sandbox: Switch,
-    /// Let commands use the network
+    /// Let commands use the network; off also withholds the web tools
     #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
     pub sandbox_network: Switch,
     /// Memory for each process of a command; 0 is no limit [default: 3/4 of the machine's]

@@ -1,6 +1,8 @@
 //! Arguments, terminal output and exit codes.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod assemble;
+mod doctor;
 mod flags;
 mod serve;
 mod show;
@@ -10,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::sandbox;
+use crate::{documents, sandbox};
 
 /// Also what clap uses for bad arguments.
 const USAGE_ERROR: u8 = 2;
@@ -27,6 +29,8 @@ struct Cli {
 enum Command {
     /// Serve the agent at /v1/chat/completions
     Serve(Box<flags::ServeFlags>),
+    /// Try the backend, the sandbox and each service, given the flags of `serve`
+    Doctor(Box<flags::ServeFlags>),
     /// Read the records of runs
     #[command(subcommand)]
     Trace(trace::Command),
@@ -34,13 +38,20 @@ enum Command {
 
 /// The whole `rhea` program. Call it before starting any thread.
 pub fn main() -> ExitCode {
-    let ended = if std::env::args_os().nth(1).is_some_and(|argument| argument == sandbox::SUPERVISOR_ARGUMENT) {
-        sandbox::supervisor_main().map_err(Into::into)
-    } else {
-        match Cli::parse().command {
-            Command::Serve(flags) => serve::run(*flags),
-            Command::Trace(command) => command.run().map(|()| ExitCode::SUCCESS),
+    let argument = |at| std::env::args_os().nth(at).unwrap_or_default().into_string().unwrap_or_default();
+    let ended = match argument(1).as_str() {
+        sandbox::SUPERVISOR_ARGUMENT => sandbox::supervisor_main().map_err(Into::into),
+        documents::WORKER_ARGUMENT => {
+            sandbox::confine_parser(documents::WORKER_MEMORY_BYTES, argument(2).parse().unwrap_or_default())
+                .and_then(|()| documents::worker_main())
+                .map(|()| ExitCode::SUCCESS)
+                .map_err(Into::into)
         }
+        _ => match Cli::parse().command {
+            Command::Serve(flags) => serve::run(*flags),
+            Command::Doctor(flags) => doctor::run(&flags),
+            Command::Trace(command) => command.run().map(|()| ExitCode::SUCCESS),
+        },
     };
     ended.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.

@@ -2,13 +2,12 @@
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
-    path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket},
@@ -16,47 +15,36 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Level as LogLevel;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt};
 
-use super::flags::{ServeFlags, Switch};
+use super::{
+    assemble::{self, Host, existing},
+    flags::ServeFlags,
+};
 use crate::{
     api::{self, Access, Connection, Server},
-    config::{self, Reach, Settings},
+    config::Settings,
     model::Backend,
-    runs::{self, Equipment, Runs},
-    sandbox::{self, Level, Sandboxes},
-    tools::{Selection, Toolbox},
+    runs::{Equipment, Runs},
+    sandbox::Level,
+    tools::{Selection, Toolbox, mcp},
+    web::Web,
 };
 
-const ENV_FILE: &str = ".env";
 const NO_BACKEND: u8 = 3;
 const LISTEN_BACKLOG: u32 = 4096;
 /// How long the replies to cancelled runs get to reach their clients.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
-const HOW_TO_SET_A_BACKEND: &str = "\
-Put API_BASE and MODEL_NAME, and API_KEY if the backend needs one, in the environment or in ./.env.
-For example: API_BASE=http://127.0.0.1:11434/v1 MODEL_NAME=qwen3 rhea serve (or let scripts/start set up a local model).";
-
 pub fn run(flags: ServeFlags) -> Result<ExitCode> {
-    let settings = Arc::new(Settings::load(Path::new(ENV_FILE))?);
+    let settings = assemble::settings()?;
     let address = address(&flags, &settings)?;
-    let (base, model) = match (&settings.api_base, &settings.model_name) {
-        (Some(base), Some(model)) => (base, model.clone()),
-        (None, None) => {
-            eprintln!("rhea: no model backend is set.\n{HOW_TO_SET_A_BACKEND}");
-            return Ok(ExitCode::from(NO_BACKEND));
-        }
-        (None, _) => bail!("API_BASE is not set.\n{HOW_TO_SET_A_BACKEND}"),
-        (_, None) => bail!("MODEL_NAME is not set.\n{HOW_TO_SET_A_BACKEND}"),
-    };
-    let log_level = if settings.debug_agent { LogLevel::DEBUG } else { LogLevel::INFO };
-    let own_events = tracing_subscriber::filter::Targets::new().with_target("rhea", log_level);
-    let log = tracing_subscriber::fmt()
-        .with_max_level(log_level)
-        .with_target(false)
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false);
-    tracing::subscriber::set_global_default(tracing_subscriber::layer::SubscriberExt::with(log.finish(), own_events))?;
+    if settings.api_base.is_none() && settings.model_name.is_none() {
+        eprintln!("rhea: no model backend is set.\n{}", assemble::HOW_TO_SET_A_BACKEND);
+        return Ok(ExitCode::from(NO_BACKEND));
+    }
+    let (backend, default_model) = assemble::backend(&settings)?;
+    start_logging(&settings)?;
     // Each run holds a few descriptors, and the usual soft limit is 1,024.
     let descriptors = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
@@ -66,11 +54,10 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
         let address = if flags.check { SocketAddr::new(address.ip(), 0) } else { address };
         let listener =
             listen(address).with_context(|| format!("cannot listen on {address}; choose another --port or --host"))?;
-        let backend = Backend::new(base, &settings).context("cannot set up the backend's HTTP client")?;
         let server = Server {
-            runs: Arc::new(runs(&flags, &settings, backend, listener.local_addr()?.port())?),
             access: access(&flags, &settings, address)?,
-            default_model: model,
+            runs: Arc::new(runs(&flags, &settings, backend, listener.local_addr()?.port()).await?),
+            default_model,
             runs_directory: flags.api_runs_dir,
             extra_tools: flags.extra_tool,
             started: chrono::Utc::now().timestamp(),
@@ -81,6 +68,44 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+fn start_logging(settings: &Settings) -> Result<()> {
+    let level = if settings.debug_agent { LogLevel::DEBUG } else { LogLevel::INFO };
+    let log = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(std::io::stderr);
+    let own_events = Targets::new().with_target("rhea", level);
+    Ok(tracing::subscriber::set_global_default(log.log_internal_errors(false).finish().with(own_events))?)
+}
+
+async fn runs(flags: &ServeFlags, settings: &Arc<Settings>, backend: Backend, port: u16) -> Result<Runs> {
+    let Host { options, reach, sandboxes } = assemble::host(flags, vec![port])?;
+    let gaps = sandboxes.abilities.gaps.join("; ");
+    match sandboxes.abilities.level {
+        Level::Full => {}
+        Level::Partial => tracing::warn!("on this host, a run's commands can still {gaps}"),
+        Level::Off => tracing::warn!("the sandbox is off: a run's commands can do all that this user can"),
+        Level::Unavailable => {
+            tracing::warn!("the shell tools are withheld: {gaps}. --sandbox off offers them unconfined")
+        }
+    }
+    let mut remote = Vec::new();
+    for server in mcp::connect(&flags.mcp_config).await? {
+        match server.tools {
+            Ok(tools) => remote.extend(tools),
+            Err(why) => tracing::warn!("the tools of the MCP server `{}` are not offered: {why}", server.name),
+        }
+    }
+    let selection = if flags.tool.is_empty() {
+        Selection::DefaultsAnd(flags.extra_tool.clone())
+    } else {
+        Selection::Only(flags.tool.clone())
+    };
+    let toolbox =
+        Toolbox::new(&selection, &sandboxes, &Arc::new(Web::new(settings, flags.allow_private_fetch)), remote)?;
+    Ok(Runs::new(
+        options,
+        Equipment { settings: settings.clone(), backend: Arc::new(backend), toolbox, sandboxes, reach },
+    ))
 }
 
 fn address(flags: &ServeFlags, settings: &Settings) -> Result<SocketAddr> {
@@ -120,80 +145,9 @@ fn access(flags: &ServeFlags, settings: &Settings, address: SocketAddr) -> Resul
     })
 }
 
-fn runs(flags: &ServeFlags, settings: &Arc<Settings>, backend: Backend, port: u16) -> Result<Runs> {
-    let directory = &flags.api_runs_dir;
-    let writable = |()| Ok(rustix::fs::access(directory, rustix::fs::Access::WRITE_OK)?);
-    let directory = std::fs::create_dir_all(directory).and_then(writable).and_then(|()| directory.canonicalize());
-    let options = runs::Options {
-        directory: directory.with_context(|| format!("--api-runs-dir {}", flags.api_runs_dir.display()))?,
-        scratch: sandbox::scratch_base(),
-        max_concurrent: flags.max_concurrent_runs,
-        max_queued: flags.max_queued_runs as usize,
-        role_prompts: flags.role_prompt_file.iter().map(|path| config::read_text(path)).collect::<Result<_, _>>()?,
-        input_wrapper: flags.input_wrapper,
-        output_wrapper: flags.output_wrapper,
-    };
-    let reach = Arc::new(reach(flags, &options)?);
-    let sandboxes = Arc::new(sandboxes(flags, &reach, port)?);
-    let selection = if flags.tool.is_empty() {
-        Selection::DefaultsAnd(flags.extra_tool.clone())
-    } else {
-        Selection::Only(flags.tool.clone())
-    };
-    let toolbox = Toolbox::new(&selection, &sandboxes)?;
-    Ok(Runs::new(
-        options,
-        Equipment { settings: settings.clone(), backend: Arc::new(backend), toolbox, sandboxes, reach },
-    ))
-}
-
-fn reach(flags: &ServeFlags, options: &runs::Options) -> Result<Reach> {
-    // The .env is protected even if absent: a run that made one would choose the next server's backend.
-    let env_file = std::env::current_dir()?.join(ENV_FILE);
-    let env_files = [env_file.canonicalize().ok(), Some(env_file)].into_iter().flatten().filter(|path| !path.is_dir());
-    let reach = Reach {
-        readable: existing("--allow-read", &flags.allow_read)?,
-        writable: existing("--allow-write", &flags.allow_write)?,
-        protected: [options.directory.clone(), options.scratch.clone()].into_iter().chain(env_files).collect(),
-    };
-    for path in &reach.writable {
-        if let Some(held) = reach.protected_within(path) {
-            bail!("--allow-write {} holds {}, which runs must not reach", path.display(), held.display());
-        }
-    }
-    Ok(reach)
-}
-
-fn sandboxes(flags: &ServeFlags, reach: &Arc<Reach>, port: u16) -> Result<Sandboxes> {
-    let (confine, network) = (flags.sandbox == Switch::On, flags.sandbox_network == Switch::On);
-    ensure!(confine || network, "--sandbox-network off needs the sandbox");
-    let options = sandbox::Options {
-        confine,
-        network,
-        passed_variables: flags.pass_env.clone(),
-        own_ports: vec![port],
-        limits: sandbox::Limits { memory_mib: flags.command_memory, tasks: flags.command_processes },
-    };
-    let sandboxes = Sandboxes::new(options, reach.clone());
-    let gaps = sandboxes.abilities.gaps.join("; ");
-    match sandboxes.abilities.level {
-        Level::Full => {}
-        Level::Partial => tracing::warn!("on this host, a run's commands can still {gaps}"),
-        Level::Off => tracing::warn!("the sandbox is off: a run's commands can do all that this user can"),
-        Level::Unavailable => {
-            tracing::warn!("the shell tools are withheld: {gaps}. --sandbox off offers them unconfined")
-        }
-    }
-    Ok(sandboxes)
-}
-
-fn existing(flag: &str, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    paths.iter().map(|path| path.canonicalize().with_context(|| format!("{flag} {}", path.display()))).collect()
-}
-
 async fn serve(listener: TcpListener, server: Server, drain_time: Duration) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (runs, closing) = (server.runs.clone(), CancellationToken::new());
+    let (runs, resends, closing) = (server.runs.clone(), server.resends.clone(), CancellationToken::new());
     eprintln!("rhea: listening on http://{}/v1", listener.local_addr()?);
     let app = api::router(Arc::new(server)).into_make_service_with_connect_info::<Connection>();
     let http = tokio::spawn(
@@ -206,14 +160,15 @@ async fn serve(listener: TcpListener, server: Server, drain_time: Duration) -> R
         }
     };
     let drains = next_signal().await == SignalKind::terminate();
-    closing.cancel();
+    // The listener stays open meanwhile, for the SDKs' resends.
     if drains {
         tracing::info!("stopping: runs at work have {} s to end, or until the next signal", drain_time.as_secs());
         tokio::select! {
-            _ = tokio::time::timeout(drain_time, runs.drain()) => {}
+            _ = tokio::time::timeout(drain_time, async { (runs.drain().await, resends.settled().await) }) => {}
             _ = next_signal() => {}
         }
     }
+    closing.cancel();
     runs.cancel_all().await;
     let _ = tokio::time::timeout(LAST_WORDS, http).await;
     Ok(())

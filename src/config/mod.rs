@@ -11,7 +11,7 @@ use std::path::Path;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;
 pub use settings::{SETTINGS, Settings};
-pub use values::SAMPLING_PARAMETERS;
+pub use values::{MinerUMode, SAMPLING_PARAMETERS};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -22,7 +22,7 @@ pub enum ConfigError {
 }
 
 impl ConfigError {
-    fn file(path: &Path, reason: impl ToString) -> Self {
+    pub fn file(path: &Path, reason: impl ToString) -> Self {
         Self::File { path: path.display().to_string(), reason: reason.to_string() }
     }
 }
@@ -37,8 +37,7 @@ pub fn read_text(path: &Path) -> Result<String, ConfigError> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Whether a URL's host always means this machine.
-pub fn is_loopback_host(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
+/// This binary, for starting it again as a helper. On Linux that works even after it has been replaced on disk.
+pub fn own_program() -> std::io::Result<std::path::PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }

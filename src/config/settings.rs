@@ -78,6 +78,54 @@ settings! {
     image_max_bytes: u64 = ["LLM_IMAGE_MAX_BYTES"], "524288", whole(2048..=1 << 26);
     /// First JPEG quality tried for a picture that must be compressed.
     image_jpeg_quality: u64 = ["LLM_IMAGE_JPEG_QUALITY"], "85", whole(1..=100);
+    /// Turns on Serper for WebSearch and ScholarSearch.
+    serper_key: Option<Secret> = ["SERPER_KEY"], "", optional(key);
+    /// Base URL of Serper.
+    serper_url: Url = ["SERPER_BASE_URL"], "https://google.serper.dev", url;
+    /// Turns on your SearXNG for WebSearch.
+    searxng_url: Option<Url> = ["SEARXNG_BASE_URL"], "", optional(url);
+    /// Turns on Brave for WebSearch.
+    brave_key: Option<Secret> = ["BRAVE_KEY"], "", optional(key);
+    /// Base URL of Brave Search.
+    brave_url: Url = ["BRAVE_BASE_URL"], "https://api.search.brave.com/res/v1", url;
+    /// Turns on Tavily for WebSearch.
+    tavily_key: Option<Secret> = ["TAVILY_KEY"], "", optional(key);
+    /// Base URL of Tavily.
+    tavily_url: Url = ["TAVILY_BASE_URL"], "https://api.tavily.com", url;
+    /// Raises OpenAlex's daily allowance.
+    openalex_key: Option<Secret> = ["OPENALEX_KEY"], "", optional(key);
+    /// Base URL of OpenAlex.
+    openalex_url: Url = ["OPENALEX_BASE_URL"], "https://api.openalex.org", url;
+    /// Takes Semantic Scholar out of the pool that keyless callers share.
+    semantic_scholar_key: Option<Secret> = ["SEMANTIC_SCHOLAR_KEY"], "", optional(key);
+    /// Base URL of Semantic Scholar.
+    semantic_scholar_url: Url = ["SEMANTIC_SCHOLAR_BASE_URL"], "https://api.semanticscholar.org/graph/v1", url;
+    /// Base URL of arXiv.
+    arxiv_url: Url = ["ARXIV_BASE_URL"], "https://export.arxiv.org/api", url;
+    /// Turns on Jina for pages that WebFetch cannot read directly.
+    jina_key: Option<Secret> = ["JINA_KEY"], "", optional(key);
+    /// Base URL of Jina Reader.
+    jina_url: Url = ["JINA_BASE_URL"], "https://r.jina.ai", url;
+    /// Turns on ScrapeDo for those pages, after Jina.
+    scrapedo_key: Option<Secret> = ["SCRAPEDO_KEY"], "", optional(key);
+    /// Base URL of ScrapeDo.
+    scrapedo_url: Url = ["SCRAPEDO_BASE_URL"], "https://api.scrape.do", url;
+    /// Turns on MinerU for ReadPDF.
+    mineru_token: Option<Secret> = ["MINERU_TOKEN"], "", optional(key);
+    /// Base URL of MinerU.
+    mineru_url: Url = ["MINERU_BASE_URL"], "https://mineru.net/api/v4", url;
+    /// Which PDFs are uploaded to MinerU: `fallback` for scanned and damaged ones, or `always`.
+    mineru_mode: MinerUMode = ["MINERU_MODE"], "fallback", mineru_mode;
+    /// Seconds for one WebFetch call.
+    fetch_timeout: Duration = ["WEBFETCH_TIMEOUT_SECONDS"], "180", seconds;
+    /// Most characters of a page in one WebFetch result.
+    fetch_max_chars: u64 = ["WEBFETCH_MAX_CHARS"], "30000", count;
+    /// Seconds for reading one PDF or Office file, and again for MinerU.
+    document_timeout: Duration = ["READPDF_TIMEOUT_SECONDS"], "300", seconds;
+    /// Seconds for one call of an MCP tool.
+    mcp_timeout: Duration = ["MCP_TIMEOUT_SECONDS"], "180", seconds;
+    /// Log every request to a search, literature or reader service.
+    debug_web: bool = ["DEBUG_SEARCH", "DEBUG_SCHOLAR", "DEBUG_VISIT"], "false", switch;
     /// Log every step of every run.
     debug_agent: bool = ["DEBUG_AGENT"], "false", switch;
 }
@@ -104,7 +152,22 @@ impl Settings {
 
     /// The keys that must not appear in a tool's result.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        self.api_key.iter().chain(&self.server_api_keys).filter(|key| !key.could_be_a_word())
+        let services = [
+            &self.serper_key,
+            &self.brave_key,
+            &self.tavily_key,
+            &self.openalex_key,
+            &self.semantic_scholar_key,
+            &self.jina_key,
+            &self.scrapedo_key,
+            &self.mineru_token,
+        ];
+        services
+            .into_iter()
+            .flatten()
+            .chain(&self.api_key)
+            .chain(&self.server_api_keys)
+            .filter(|key| !key.could_be_a_word())
     }
 }
 

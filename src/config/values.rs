@@ -73,3 +73,17 @@ pub fn sampling_parameter(text: &str) -> Parsed<&'static str> {
     let known = SAMPLING_PARAMETERS.into_iter().find(|name| name.eq_ignore_ascii_case(text));
     known.ok_or_else(|| expected(&format!("one of {}", SAMPLING_PARAMETERS.join(", ")), text))
 }
+
+#[derive(Debug, PartialEq)]
+pub enum MinerUMode {
+    Fallback,
+    Always,
+}
+
+pub fn mineru_mode(text: &str) -> Parsed<MinerUMode> {
+    match text.to_ascii_lowercase().as_str() {
+        "fallback" => Ok(MinerUMode::Fallback),
+        "always" => Ok(MinerUMode::Always),
+        _ => Err(expected("fallback or always", text)),
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::message::{Usage, excerpt};
+use crate::message::excerpt;
 
 const MESSAGE_CHARS: usize = 600;
 
@@ -69,8 +69,8 @@ pub enum Fault {
     Overflow {
         window: Option<u64>,
     },
-    /// The backend answered after reading only part of the prompt.
-    Truncated(Usage),
+    /// A 400 with no body, which is all that some backends say of a prompt that is too long.
+    Unexplained,
     Permanent,
     Cancelled,
     OutOfTime,
@@ -109,17 +109,15 @@ impl ModelError {
         // An error inside a 200 carries its real status, if any, as its code.
         let inner_status = error["code"].as_u64().filter(|code| (400..600).contains(code));
         let status = if status < 300 { inner_status.map_or(status, |code| code as u16) } else { status };
-        let retry_after = retry_after(headers);
+        let retry_after = crate::http::retry_after(headers);
 
         let lower = body.to_lowercase();
         let fault = match status {
             _ if SPENT_QUOTA.iter().any(|phrase| lower.contains(phrase)) => Fault::Permanent,
-            _ if status == 413
-                || (status == 400 && body.trim().is_empty())
-                || OVERFLOW.iter().any(|phrase| lower.contains(phrase)) =>
-            {
+            _ if status == 413 || OVERFLOW.iter().any(|phrase| lower.contains(phrase)) => {
                 Fault::Overflow { window: stated_window(&lower) }
             }
+            400 if body.trim().is_empty() => Fault::Unexplained,
             429 => Fault::RateLimited,
             402 if retry_after.is_some() => Fault::RateLimited,
             400 | 422 => Fault::BadRequest,
@@ -148,14 +146,4 @@ fn stated_window(message: &str) -> Option<u64> {
             .trim_start_matches([' ', ':', '(']);
         after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok().filter(|tokens| *tokens >= 1024)
     })
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
-    let until =
-        |date| Some((chrono::DateTime::parse_from_rfc2822(date).ok()?.to_utc() - chrono::Utc::now()).as_seconds_f64());
-    let seconds = header("retry-after-ms")
-        .and_then(|text| Some(text.parse::<f64>().ok()? / 1000.0))
-        .or_else(|| header("retry-after").and_then(|text| text.parse().ok().or_else(|| until(text))))?;
-    Duration::try_from_secs_f64(seconds.clamp(0.0, 1e9)).ok()
 }

@@ -1,13 +1,12 @@
 //! One HTTP round trip to the backend.
 
-use std::{error::Error, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::{
     Client, Response, Url,
     header::{CONTENT_TYPE, HeaderMap},
-    redirect,
 };
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
@@ -16,9 +15,11 @@ use super::{
     Fault, ModelError, Reply,
     reply::{Assembly, Unusable},
 };
-use crate::config::Settings;
+use crate::{
+    config::Settings,
+    http::{self, innermost, root_cause},
+};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A stream spends a few hundred bytes on each token.
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// How long a body may stay open after `[DONE]`. Reading it to its end lets the connection be used again.
@@ -37,12 +38,8 @@ impl Endpoint {
             "{}/chat/completions",
             base.path().trim_end_matches('/').trim_end_matches("/chat/completions")
         ));
-        // Following a redirect would take the prompt, and perhaps the key, somewhere that nobody configured.
-        let mut http = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
-        http = http.user_agent(concat!("rhea/", env!("CARGO_PKG_VERSION")));
-        if url.host_str().is_some_and(crate::config::is_loopback_host) {
-            http = http.no_proxy();
-        }
+        // A proxy that compresses a stream tends to hold it back.
+        let mut http = http::client_for(&url).no_gzip().no_brotli();
         if url.scheme() == "http" {
             // Loading the system's certificates would be most of the server's start-up time.
             http = http.tls_certs_only([]);
@@ -138,13 +135,4 @@ impl Endpoint {
         self.settings.api_key.iter().chain(&in_url).for_each(|key| key.redact(&mut body));
         ModelError::from_reply(status, headers, &body)
     }
-}
-
-/// Leaves out the URL, which may hold a key.
-fn root_cause(error: reqwest::Error) -> String {
-    innermost(&error.without_url()).to_string()
-}
-
-fn innermost<'a>(error: &'a (dyn Error + 'static)) -> &'a dyn Error {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error)
 }

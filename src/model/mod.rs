@@ -36,6 +36,9 @@ const LONGEST_SHARED_PAUSE: Duration = Duration::from_secs(60);
 /// The shared pause after a rate limit that names no wait.
 const DEFAULT_SHARED_PAUSE: Duration = Duration::from_secs(1);
 
+/// A smaller prompt fits any model.
+const LARGE_PROMPT_TOKENS: u64 = 4096;
+
 /// What happens on the way to a reply.
 pub enum Notice<'a> {
     Thinking(&'a str),
@@ -71,6 +74,10 @@ impl Backend {
         })
     }
 
+    pub fn retrying_at_most(self, times: u64) -> Self {
+        Self { max_retries: self.max_retries.min(times), ..self }
+    }
+
     /// The size of the model's window, if the backend has ever said.
     pub fn stated_window(&self, model: &str) -> Option<u64> {
         lock(&self.lessons).window(model)
@@ -89,16 +96,21 @@ impl Backend {
             let began = Instant::now();
             let mut thinking = |text: &str| notify(Notice::Thinking(text));
             let exchange = self.endpoint.exchange(request.body(&fields), &mut thinking);
-            let result = request.leash.unless_stopped(exchange).await.flatten().and_then(|reply| request.vet(reply));
+            let result = request.leash.unless_stopped(exchange).await.flatten();
             notify(Notice::Tried(Attempt { fields: &fields, result: result.as_ref(), took: began.elapsed() }));
             if result.as_ref().err().is_none_or(|error| error.fault != Fault::Unreachable) {
                 self.ever_reached.store(true, Ordering::Relaxed);
             }
-            let Err(error) = result else {
+            let Err(mut error) = result else {
                 // Only success shows that the refusals were read rightly.
                 refused.iter().for_each(|refusal| lock(&self.lessons).remember(request.model, refusal));
                 return result;
             };
+            if error.fault == Fault::Unexplained
+                && request.messages.iter().map(|entry| entry.tokens).sum::<u64>() > LARGE_PROMPT_TOKENS
+            {
+                error.fault = Fault::Overflow { window: None };
+            }
             if let Fault::Overflow { window: Some(tokens) } = error.fault {
                 lock(&self.lessons).remember(request.model, &Refusal::Window(tokens));
             }

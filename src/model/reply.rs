@@ -11,6 +11,8 @@ pub struct Reply {
     pub turn: Turn,
     pub finish: Finish,
     pub usage: Option<Usage>,
+    /// The backend says that it is Ollama, which drops the oldest turns of a prompt that is too long.
+    pub drops_old_turns: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +45,7 @@ struct Chunk {
     usage: Option<WireUsage>,
     error: Option<IgnoredAny>,
     object: Option<String>,
+    system_fingerprint: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -79,6 +82,9 @@ struct FunctionDelta {
 struct WireUsage {
     prompt_tokens: Option<u32>,
     completion_tokens: Option<u32>,
+
+    /// DeepSeek's name for cached tokens.
+    prompt_cache_hit_tokens: Option<u32>,
     prompt_tokens_details: Option<UsageDetails>,
     completion_tokens_details: Option<UsageDetails>,
     /// Gateways to Anthropic's models report these two, and some leave them out of `prompt_tokens`.
@@ -97,7 +103,7 @@ impl From<WireUsage> for Usage {
         let count = |tokens: Option<u32>| u64::from(tokens.unwrap_or_default());
         let (prompt, cached) =
             (count(wire.prompt_tokens), count(wire.prompt_tokens_details.and_then(|it| it.cached_tokens)));
-        let cached = cached.max(count(wire.cache_read_input_tokens));
+        let cached = cached.max(count(wire.cache_read_input_tokens.or(wire.prompt_cache_hit_tokens)));
         let through_cache = cached + count(wire.cache_creation_input_tokens);
         Self {
             // A backend that counts fewer prompt tokens than cached ones has left those out.
@@ -116,6 +122,7 @@ pub struct Assembly {
     finish_reason: Option<String>,
     usage: Option<Usage>,
     saw_a_choice: bool,
+    drops_old_turns: bool,
 }
 
 #[derive(Default)]
@@ -132,6 +139,7 @@ impl Assembly {
         if chunk.error.is_some() || chunk.object.is_some_and(|object| object == "error") {
             return Err(Unusable::Error);
         }
+        self.drops_old_turns |= chunk.system_fingerprint.is_some_and(|name| name == "fp_ollama");
         self.usage = chunk.usage.map(Usage::from).or(self.usage);
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
         self.saw_a_choice = true;
@@ -185,7 +193,7 @@ impl Assembly {
 
     /// `ended_properly` is false for a stream that closed without `[DONE]`.
     pub fn finish(self, ended_properly: bool) -> Result<Reply, ModelError> {
-        let Self { mut turn, calls, usage, .. } = self;
+        let Self { mut turn, calls, usage, drops_old_turns, .. } = self;
         let finish = match self.finish_reason.as_deref() {
             _ if !self.saw_a_choice => return Err(ModelError::passing("the backend's reply had no choices")),
             None if !ended_properly => {
@@ -213,7 +221,7 @@ impl Assembly {
             let name = if name.is_empty() { "unnamed".to_owned() } else { name };
             turn.calls.push(ToolCall { id, name, arguments: parse_arguments(arguments) });
         }
-        Ok(Reply { turn, finish, usage })
+        Ok(Reply { turn, finish, usage, drops_old_turns })
     }
 }
 

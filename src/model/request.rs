@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::{Fault, ModelError, Reply};
+use super::{Fault, ModelError};
 use crate::message::{Entry, Object, to_json};
 
 /// Fields that the loop depends on, and that a caller's extra fields may therefore not set.
@@ -39,8 +39,6 @@ pub struct Request<'a> {
     pub parameters: &'a Parameters,
     pub max_tokens: u64,
     pub leash: &'a Leash,
-    /// Given the backend's count of the prompt, whether it has read only a part.
-    pub was_truncated: &'a (dyn Fn(u64) -> bool + Sync),
 }
 
 /// What can end a run's waiting early.
@@ -50,18 +48,6 @@ pub struct Leash {
 }
 
 impl Request<'_> {
-    /// A reply to part of the prompt may not have seen the task.
-    pub(super) fn vet(&self, reply: Reply) -> Result<Reply, ModelError> {
-        let Some(usage) = reply.usage.filter(|usage| (self.was_truncated)(usage.prompt_tokens)) else {
-            return Ok(reply);
-        };
-        let why = format!(
-            "the backend read only {} tokens of the prompt; give it a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH)",
-            usage.prompt_tokens
-        );
-        Err(ModelError::new(Fault::Truncated(usage), why))
-    }
-
     pub(super) fn body(&self, fields: &Object) -> String {
         let (fields, tools) = (to_json(fields), self.tools.map_or("", RawValue::get));
         let messages = self.messages.iter().map(|entry| entry.json.len() + 1).sum::<usize>();

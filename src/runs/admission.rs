@@ -46,6 +46,10 @@ impl Admission {
         slot
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.slots.is_closed()
+    }
+
     /// No further run starts.
     pub fn close(&self) {
         self.slots.close();

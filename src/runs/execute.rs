@@ -20,6 +20,7 @@ use crate::{
     workspace::{Intent, PathError, Workspace},
 };
 
+const MAX_LINK_WARNINGS: usize = 100;
 pub const UPLOADS_FOLDER: &str = "inputs/images";
 
 /// A run whose files exist.
@@ -41,8 +42,11 @@ impl Runs {
         cancel: CancellationToken,
     ) -> Report {
         let (runs, run_id) = (self.clone(), id.clone());
-        let prepared =
-            tokio::task::spawn_blocking(move || runs.prepare(&run_id, job)).await.map_err(io::Error::from).flatten();
+        let prepare = move || {
+            runs.prepare(&run_id, job)
+                .inspect_err(|_| _ = std::fs::remove_dir_all(runs.options.directory.join(run_id.as_str())))
+        };
+        let prepared = tokio::task::spawn_blocking(prepare).await.map_err(io::Error::from).flatten();
         let Prepared { job, tools, conversation, mut api_trace, mut sinks, warning } = match prepared {
             Ok(prepared) => prepared,
             Err(error) => {
@@ -76,12 +80,17 @@ impl Runs {
         if let Outcome::Answered(text) | Outcome::CutShort { text, .. } = &mut outcome {
             text.truncate(job.stop.iter().filter_map(|stop| text.find(stop)).min().unwrap_or(text.len()));
         }
+        let (citations, unseen) = tools.sources.check(outcome.answer().unwrap_or_default());
+        for url in unseen.into_iter().take(MAX_LINK_WARNINGS) {
+            session.warn(format!("the answer links to {}, which the run never saw", crate::message::head(url, 500)));
+        }
         let outcome = session.finish(outcome);
         Report {
             outcome,
             usage: session.usage,
             workspace: Some(tools.workspace.folders.root.clone()),
             warnings: session.warnings,
+            citations,
         }
     }
 
@@ -154,6 +163,10 @@ impl Runs {
             }
             WorkspaceChoice::Given { .. } | WorkspaceChoice::Fresh => None,
         };
+        // A link that the client gave is no invention of the model's.
+        let given =
+            conversation.iter().flatten().filter(|message| matches!(message, Message::User(_))).map(Message::text);
+        given.chain(job.instructions.iter().map(Into::into)).for_each(|text| tools.sources.scan(&text));
         Ok(Prepared { job, tools, conversation, api_trace, sinks, warning })
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::{agent::Outcome, documents::picture::Picture, message::Usage, model::Parameters};
+use crate::{agent::Outcome, documents::picture::Picture, message::Usage, model::Parameters, tools::Citation};
 
 pub struct Job {
     /// The model as the client named it.
@@ -68,10 +68,12 @@ pub struct Report {
     /// `None` if the run never began.
     pub workspace: Option<PathBuf>,
     pub warnings: Vec<String>,
+    /// The links in the answer that the run saw.
+    pub citations: Vec<Citation>,
 }
 
 impl Report {
     pub(super) fn unstarted(outcome: Outcome) -> Self {
-        Self { outcome, usage: Usage::default(), workspace: None, warnings: Vec::new() }
+        Self { outcome, usage: Usage::default(), workspace: None, warnings: Vec::new(), citations: Vec::new() }
     }
 }

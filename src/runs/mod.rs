@@ -92,6 +92,10 @@ impl Runs {
         Ok(Ticket { id, task, _cancel: on_drop })
     }
 
+    pub fn is_draining(&self) -> bool {
+        self.admission.is_closed()
+    }
+
     /// Turns away the waiting runs, and returns when the others have ended.
     pub async fn drain(&self) {
         self.admission.close();

@@ -1,7 +1,7 @@
 //! Choosing old runs to remove.
 
 use std::{
-    collections::HashSet,
+    collections::BTreeMap,
     fs, io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -29,17 +29,16 @@ pub fn expired(runs_directory: &Path, retention: &Retention) -> io::Result<Vec<P
 
     let is_old =
         |glance: &Glance| SystemTime::now().duration_since(glance.last_written).is_ok_and(|age| age >= retention.age);
-    let (old, kept): (Vec<_>, Vec<_>) = runs
-        .into_iter()
-        .enumerate()
-        .partition(|(rank, (_, glance))| *rank >= retention.newest && is_old(glance) && !glance.is_live);
-    let lenders: HashSet<&std::ffi::OsStr> = kept
-        .iter()
-        .filter_map(|(_, (_, glance))| glance.workspace.strip_prefix(&runs_directory).ok()?.iter().next())
-        .collect();
-    Ok(old
-        .into_iter()
-        .map(|(_, (path, _))| path)
-        .filter(|path| path.file_name().is_some_and(|name| !lenders.contains(name)))
-        .collect())
+    let (mut old, mut kept) = (BTreeMap::new(), Vec::new());
+    for (rank, (path, glance)) in runs.into_iter().enumerate() {
+        if rank >= retention.newest && is_old(&glance) && !glance.is_live {
+            old.insert(path, glance);
+        } else {
+            kept.push(glance);
+        }
+    }
+    while let Some(borrower) = kept.pop() {
+        kept.extend(borrower.workspace.ancestors().find_map(|folder| old.remove(folder)));
+    }
+    Ok(old.into_keys().collect())
 }

@@ -33,10 +33,6 @@ const BASE_PROFILE: &str = r#"(version 1)
   (literal "/dev/null" "/dev/zero" "/dev/random" "/dev/urandom" "/dev/tty" "/dev/dtracehelper"))
 "#;
 
-pub fn own_program() -> io::Result<PathBuf> {
-    std::env::current_exe()
-}
-
 /// macOS cannot hand orphans to a supervisor, so `Confined` kills process groups instead.
 pub fn become_supervisor() -> io::Result<()> {
     Ok(())
@@ -128,4 +124,9 @@ pub fn task_count() -> u64 {
 /// Only the process group is known here.
 pub fn family_of(_leader: Pid) -> Vec<Pid> {
     Vec::new()
+}
+
+/// `sandbox-exec` cannot confine a process that is already running, so a parser has only its limits.
+pub fn confine_parser() -> io::Result<()> {
+    Ok(())
 }

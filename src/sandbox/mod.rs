@@ -29,7 +29,8 @@ use std::{
     },
 };
 
-pub use limits::Limits;
+pub use environment::for_commands as inherited_variables;
+pub use limits::{Limits, confine_parser};
 pub use process::{Process, Sandbox};
 pub use protocol::{Command, Exit};
 use serde::{Deserialize, Serialize};

@@ -32,8 +32,11 @@ const REAP_INTERVAL: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 /// Asks a throwaway process what it can enforce: confinement cannot be undone, and only trying tells.
 pub fn probe() -> io::Result<Abilities> {
-    let output =
-        Command::new(platform::own_program()?).args([ARGUMENT, PROBE]).env_clear().stdin(Stdio::null()).output()?;
+    let output = Command::new(crate::config::own_program()?)
+        .args([ARGUMENT, PROBE])
+        .env_clear()
+        .stdin(Stdio::null())
+        .output()?;
     serde_json::from_slice(&output.stdout).map_err(|_| io::Error::other(String::from_utf8_lossy(&output.stderr).trim()))
 }
 

@@ -22,7 +22,7 @@ const MAX_COMMAND_BYTES: usize = 130_000;
 const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 const KILL_PATIENCE: Duration = Duration::from_secs(2);
 /// A command that takes this long is taken to be waiting for something.
-const WAITING: Duration = Duration::from_secs(1);
+pub(super) const WAITING: Duration = Duration::from_secs(1);
 const PIPE_BYTES: usize = 1 << 16;
 
 pub struct Bash;

@@ -24,6 +24,13 @@ impl Capture {
         Self { kind, held, head: Vec::new(), tail: Vec::new(), total: 0, file: None }
     }
 
+    /// `text`, or if it is too long its two ends and the way to the rest.
+    pub fn whole(kind: &'static str, text: &str, room: usize, outputs: &Outputs) -> String {
+        let mut capture = Self::new(kind, room);
+        capture.push(text.as_bytes(), outputs);
+        capture.show(room, outputs)
+    }
+
     pub fn push(&mut self, bytes: &[u8], outputs: &Outputs) {
         let (early, late) = bytes.split_at(bytes.len().min(self.held - self.head.len()));
         self.head.extend_from_slice(early);

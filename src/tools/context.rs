@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{ToolError, editor::UndoLog, outputs::Outputs, terminal::Terminals};
+use super::{ToolError, editor::UndoLog, outputs::Outputs, sources::Sources, terminal::Terminals};
 use crate::{
     config::Settings,
+    documents::Worker,
     sandbox::{Sandbox, Sandboxes},
-    workspace::Workspace,
+    workspace::{Intent, Workspace},
 };
 
 pub struct ToolContext {
@@ -19,6 +20,7 @@ pub struct ToolContext {
     /// When the run's time is up.
     pub deadline: Instant,
     pub outputs: Arc<Outputs>,
+    pub sources: Sources,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
 }
@@ -29,11 +31,26 @@ impl ToolContext {
             sandbox: Sandbox::new(sandboxes, workspace.folders.clone()),
             outputs: Arc::new(Outputs::new(workspace.folders.outputs.clone())),
             terminals: Default::default(),
+            sources: Sources::default(),
             workspace,
             deadline: Instant::now() + settings.max_runtime,
             settings,
             undo: Mutex::default(),
         }
+    }
+
+    pub(super) fn worker(&self) -> Worker {
+        Worker { time_limit: self.at_most(self.settings.document_timeout) }
+    }
+
+    /// A file to read, and how to show its path.
+    pub(super) async fn open(self: &Arc<Self>, path: &str) -> Result<(String, std::fs::File), ToolError> {
+        let path = path.to_owned();
+        self.blocking(move |context, _| {
+            let place = context.workspace.locate(&path, Intent::Read)?;
+            Ok((place.shown(), place.open()?))
+        })
+        .await
     }
 
     /// `wanted`, or the time that the run has left.

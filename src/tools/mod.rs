@@ -7,14 +7,19 @@ mod edit;
 mod editor;
 mod glob;
 mod grep;
+pub mod mcp;
 mod outputs;
 mod patch;
 mod read;
 mod read_image;
+mod read_pdf;
 mod schema;
+mod sources;
 mod terminal;
 mod text_file;
 mod toolbox;
+mod web_fetch;
+mod web_search;
 mod write;
 
 use std::sync::Arc;
@@ -23,9 +28,10 @@ pub use context::ToolContext;
 pub use outputs::{OutputFile, Outputs};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+pub use sources::Citation;
 pub use toolbox::{Selection, Toolbox};
 
-use crate::{message::Image, workspace::PathError};
+use crate::{documents::DocumentError, message::Image, workspace::PathError};
 
 /// Characters in a result, unless the call asks for another number.
 const DEFAULT_RESULT_CHARS: usize = 16_384;
@@ -44,8 +50,9 @@ pub trait Tool: Send + Sync + 'static {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
-    /// May run beside other such calls.
+    /// Calls that only read may run together.
     Reads,
+    ReadsTheWeb,
     Writes,
     /// Needs the sandbox.
     RunsCommands,
@@ -72,6 +79,12 @@ pub enum ToolError {
     Mistake(String),
     /// Our own machinery failed, which ends the run.
     Broken(String),
+}
+
+impl ToolError {
+    fn unreadable(path: &str, error: &DocumentError, note: &str) -> Self {
+        Self::Mistake(format!("`{path}` cannot be read: {error}.{note}"))
+    }
 }
 
 impl From<PathError> for ToolError {

@@ -34,10 +34,21 @@ impl Outputs {
 
     /// `None` if the run has used up its room, or the disk has none.
     pub fn create(&self, kind: &str) -> Option<OutputFile> {
+        self.create_as(kind, "txt")
+    }
+
+    /// Keeps a whole file, and returns its path.
+    pub fn save(&self, kind: &str, extension: &str, bytes: &[u8]) -> Option<String> {
+        let mut saved = self.create_as(kind, extension)?;
+        self.bytes.fetch_add(bytes.len() as u64, Relaxed);
+        saved.file.write_all(bytes).ok().map(|()| saved.shown)
+    }
+
+    fn create_as(&self, kind: &str, extension: &str) -> Option<OutputFile> {
         if self.bytes.load(Relaxed) >= MAX_RUN_BYTES {
             return None;
         }
-        let name = format!("{kind}_{}.txt", self.files.fetch_add(1, Relaxed) + 1);
+        let name = format!("{kind}_{}.{extension}", self.files.fetch_add(1, Relaxed) + 1);
         let file = fs::create_dir_all(&self.folder).and_then(|()| File::create_new(self.folder.join(&name))).ok()?;
         Some(OutputFile { shown: format!("{OUTPUTS}/{name}"), is_cut: false, file, bytes: 0 })
     }

@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Called, Effect, Tool, ToolContext, mistake, result_chars, text_file::Abortable};
+use super::{Called, Effect, Tool, ToolContext, ToolError, mistake, result_chars, text_file::Abortable};
 use crate::{
+    documents::{DocumentError, Source, is_office_name},
     message::head,
     workspace::{Intent, Place},
 };
@@ -27,17 +28,30 @@ pub struct Arguments {
 
 impl Tool for Read {
     const NAME: &str = "Read";
-    const DESCRIPTION: &str = "Read a text file.";
+    const DESCRIPTION: &str = "Read a text or Office file.";
     const EFFECT: Effect = Effect::Reads;
     type Arguments = Arguments;
 
     async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
         let window = Window::new(arguments.start_line, arguments.end_line, arguments.max_chars)?;
-        context
-            .blocking(move |context, abandoned| {
-                read(&context.workspace.locate(&arguments.path, Intent::Read)?, &window, abandoned)
-            })
-            .await
+        let mut damage = None;
+        if is_office_name(arguments.path.as_ref()) {
+            let (path, file) = context.open(&arguments.path).await?;
+            match context.worker().office(Source::File(file)).await {
+                Ok(text) => {
+                    return context
+                        .blocking(move |_, _| Ok(lines(text.as_bytes(), &window).unwrap_or_default().into()))
+                        .await;
+                }
+                // It may be plain text, as a table exported as `.xls` often is.
+                Err(error @ DocumentError::Damaged(_)) => damage = Some(ToolError::unreadable(&path, &error, "")),
+                Err(error) => return Err(ToolError::unreadable(&path, &error, "")),
+            }
+        }
+        let as_text = context.blocking(move |context, abandoned| {
+            read(&context.workspace.locate(&arguments.path, Intent::Read)?, &window, abandoned)
+        });
+        as_text.await.map_err(|error| damage.unwrap_or(error))
     }
 }
 
@@ -50,8 +64,12 @@ pub struct Window {
 }
 
 impl Window {
+    pub fn starts_at_the_top(&self) -> bool {
+        self.first == 1
+    }
+
     /// Lines count from 1. An end of -1 or 0 means the end of the file.
-    pub fn new(first: Option<i64>, last: Option<i64>, max_chars: Option<usize>) -> Result<Self, super::ToolError> {
+    pub fn new(first: Option<i64>, last: Option<i64>, max_chars: Option<usize>) -> Result<Self, ToolError> {
         let last = last.filter(|last| !(-1..=0).contains(last)).unwrap_or(i64::MAX);
         match first.unwrap_or(1) {
             first if first < 0 || last < first => {
@@ -81,14 +99,14 @@ pub fn read(place: &Place, window: &Window, abandoned: &CancellationToken) -> Ca
 fn kind_if_not_text(start: &[u8]) -> Option<&'static str> {
     let is_binary = start.contains(&0);
     match start {
-        [b'%', b'P', b'D', b'F', b'-', ..] => Some("a PDF. Extract its text with a command such as `pdftotext`"),
+        [b'%', b'P', b'D', b'F', b'-', ..] => Some("a PDF. Use ReadPDF"),
         _ if is_binary && image::guess_format(start).is_ok() => Some("a picture. Use ReadImage"),
         _ if is_binary => Some("binary, or UTF-16 with no byte-order mark. Inspect or convert it with a command"),
         _ => None,
     }
 }
 
-fn lines(mut source: impl BufRead, window: &Window) -> io::Result<String> {
+pub fn lines(mut source: impl BufRead, window: &Window) -> io::Result<String> {
     let mut number = 0;
     while number + 1 < window.first && source.skip_until(b'\n')? > 0 {
         number += 1;

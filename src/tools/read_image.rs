@@ -1,10 +1,16 @@
-use std::{io::BufReader, sync::Arc};
+use std::{
+    io::{BufRead, BufReader, Cursor, Seek},
+    sync::Arc,
+};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Called, Effect, Output, Tool, ToolContext, mistake};
-use crate::{documents::picture, message::Image, workspace::Intent};
+use super::{Called, Effect, Output, Tool, ToolContext, ToolError, mistake};
+use crate::{
+    documents::{Source, picture},
+    message::Image,
+};
 
 pub struct ReadImage;
 
@@ -20,26 +26,34 @@ impl Tool for ReadImage {
     type Arguments = Arguments;
 
     async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
-        let slot = picture::decoding_slot().await;
-        context
-            .blocking(move |context, _| {
-                let _slot = slot;
-                let place = context.workspace.locate(&arguments.path, Intent::Read)?;
-                let path = place.shown();
-                let picture = picture::prepare(BufReader::with_capacity(1 << 16, place.open()?), &context.settings)
-                    .or_else(|error| mistake(format!("`{path}` cannot be shown: {error}. For text, use Read.")))?;
-                let mut text = format!("{path}: {}x{} pixels", picture.size.0, picture.size.1);
-                if picture.sent_size != picture.size {
-                    text += &format!(", shown at {}x{}", picture.sent_size.0, picture.sent_size.1);
-                }
-                if picture.contrast_stretched {
-                    text += ", 16-bit values scaled up to fill the range";
-                }
-                Ok(Output {
-                    image: Some(Image { path, data_url: picture.data_url }),
-                    ..(text + ". The picture follows.").into()
-                })
-            })
-            .await
+        let (name, page) =
+            match arguments.path.rsplit_once("#page=").and_then(|(name, page)| Some((name, page.parse().ok()?))) {
+                Some((name, page)) => (name, Some(page)),
+                None => (arguments.path.as_str(), arguments.path.to_lowercase().ends_with(".pdf").then_some(1)),
+            };
+        let (path, file) = context.open(name).await?;
+        let Some(page) = page else { return show(path, BufReader::with_capacity(1 << 16, file), context).await };
+        let drawn =
+            context.worker().pdf_page(Source::File(file), page, context.settings.image_max_edge.min(4096) as u32).await;
+        let png = drawn.map_err(|error| ToolError::unreadable(&path, &error, ""))?;
+        show(format!("{path}#page={page}"), Cursor::new(png), context).await
     }
+}
+
+async fn show(path: String, source: impl BufRead + Seek + Send + 'static, context: &Arc<ToolContext>) -> Called {
+    let slot = picture::decoding_slot().await;
+    let prepared = context.blocking(move |context, _| {
+        let _slot = slot;
+        Ok(picture::prepare(source, &context.settings))
+    });
+    let picture =
+        prepared.await?.or_else(|error| mistake(format!("`{path}` cannot be shown: {error}. For text, use Read.")))?;
+    let mut text = format!("{path}: {}x{} pixels", picture.size.0, picture.size.1);
+    if picture.sent_size != picture.size {
+        text += &format!(", shown at {}x{}", picture.sent_size.0, picture.sent_size.1);
+    }
+    if picture.contrast_stretched {
+        text += ", 16-bit values scaled up to fill the range";
+    }
+    Ok(Output { image: Some(Image { path, data_url: picture.data_url }), ..(text + ". The picture follows.").into() })
 }

@@ -20,11 +20,16 @@ fn simplify(schema: &mut Schema) {
     }
 }
 
-/// Reads `"5"`, `5.0` and `"true"` as the number or boolean that the schema asks for.
+/// Reads `"5"`, `5.0` and `"true"` as the number or boolean that the schema asks for, and `5` as a string.
 pub fn coerce(value: &mut Value, schema: &Value) {
+    if schema["type"] == "string" && value.is_number() {
+        *value = value.to_string().into();
+    }
     let kind = schema["type"].as_str().unwrap_or("string");
-    if let Some(meant) =
-        value.as_str().filter(|_| kind != "string").and_then(|text| text.to_ascii_lowercase().parse().ok())
+    if let Some(meant) = value
+        .as_str()
+        .filter(|_| kind != "string")
+        .and_then(|text| text.parse().or_else(|_| text.to_ascii_lowercase().parse()).ok())
     {
         *value = meant;
     }

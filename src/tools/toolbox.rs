@@ -9,6 +9,7 @@ use super::*;
 use crate::{
     message::{Object, ToolCall, excerpt},
     sandbox::Sandboxes,
+    web::Web,
 };
 
 /// The operator's choice of tools, by name.
@@ -18,10 +19,13 @@ pub enum Selection {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("there is no tool named {name:?}; the tools are {known}")]
-pub struct UnknownTool {
-    name: String,
-    known: String,
+pub enum SelectionError {
+    #[error("there is no tool named {name:?}; the tools are {known}")]
+    Unknown { name: String, known: String },
+    #[error("WebSearch needs SERPER_KEY, SEARXNG_BASE_URL, BRAVE_KEY or TAVILY_KEY")]
+    NoSearchEngine,
+    #[error("two MCP tools would both be named {0}; rename a server")]
+    Clash(String),
 }
 
 pub struct Toolbox {
@@ -30,8 +34,10 @@ pub struct Toolbox {
     pub json: Option<Arc<RawValue>>,
 }
 
-struct Offered {
-    name: &'static str,
+pub struct Offered {
+    name: String,
+    /// A remote tool judges its own arguments.
+    is_remote: bool,
     effect: Effect,
     by_default: bool,
     function: Value,
@@ -39,7 +45,7 @@ struct Offered {
 }
 
 /// `Tool` with its argument type erased.
-trait AnyTool: Send + Sync {
+pub(super) trait AnyTool: Send + Sync {
     fn start<'a>(&'a self, arguments: Object, context: &'a Arc<ToolContext>) -> Result<BoxFuture<'a, Called>, String>;
 }
 
@@ -52,15 +58,19 @@ impl<T: Tool> AnyTool for T {
 }
 
 impl Toolbox {
-    fn catalogue() -> Vec<Offered> {
+    fn catalogue(web: &Arc<Web>) -> Vec<Offered> {
         vec![
             Offered::new(glob::Glob),
             Offered::new(grep::Grep),
             Offered::new(read::Read),
+            Offered::new(read_pdf::ReadPdf(web.clone())),
             Offered::new(read_image::ReadImage),
             Offered::new(write::Write),
             Offered::new(edit::Edit),
             Offered::new(bash::Bash),
+            Offered::new(web_search::WebSearch(web.clone())),
+            Offered::new(web_search::ScholarSearch(web.clone())),
+            Offered::new(web_fetch::WebFetch::new(web.clone())),
             Offered::new(terminal::Start),
             Offered::new(terminal::Write),
             Offered::new(terminal::Read),
@@ -71,14 +81,35 @@ impl Toolbox {
     }
 
     /// A tool that cannot work on this host is left out.
-    pub fn new(selection: &Selection, sandboxes: &Sandboxes) -> Result<Self, UnknownTool> {
+    pub fn new(
+        selection: &Selection,
+        sandboxes: &Sandboxes,
+        web: &Arc<Web>,
+        remote: Vec<Offered>,
+    ) -> Result<Self, SelectionError> {
         let (Selection::DefaultsAnd(names) | Selection::Only(names)) = selection;
-        let mut tools = Self::catalogue();
-        if let Some(name) = names.iter().find(|name| tools.iter().all(|tool| tool.name != *name)) {
-            return Err(UnknownTool { name: name.clone(), known: Self { tools, json: None }.names().join(", ") });
+        let mut tools = Self::catalogue(web);
+        for tool in remote {
+            if tools.iter().any(|known| known.name == tool.name) {
+                return Err(SelectionError::Clash(tool.name));
+            }
+            tools.push(tool);
         }
+        if let Some(name) = names.iter().find(|name| tools.iter().all(|tool| tool.name != **name)) {
+            return Err(SelectionError::Unknown {
+                name: name.clone(),
+                known: Self { tools, json: None }.names().join(", "),
+            });
+        }
+        if web.engines.is_empty() && names.iter().any(|name| name == web_search::WebSearch::NAME) {
+            return Err(SelectionError::NoSearchEngine);
+        }
+        tools.retain(|tool| !web.engines.is_empty() || tool.name != web_search::WebSearch::NAME);
+        // An operator who cuts the commands' network does not want the workspace to leave in a URL either.
+        let is_default =
+            |tool: &Offered| tool.by_default && (tool.effect != Effect::ReadsTheWeb || sandboxes.has_network());
         let with_defaults = matches!(selection, Selection::DefaultsAnd(_));
-        tools.retain(|tool| (with_defaults && tool.by_default) || names.iter().any(|name| name == tool.name));
+        tools.retain(|tool| (with_defaults && is_default(tool)) || names.contains(&tool.name));
         tools.retain(|tool| tool.effect != Effect::RunsCommands || sandboxes.can_run_commands());
         let listed: Vec<Value> =
             tools.iter().map(|tool| json!({"type": "function", "function": tool.function})).collect();
@@ -86,8 +117,8 @@ impl Toolbox {
         Ok(Self { tools, json })
     }
 
-    pub fn names(&self) -> Vec<&'static str> {
-        self.tools.iter().map(|tool| tool.name).collect()
+    pub fn names(&self) -> Vec<&str> {
+        self.tools.iter().map(|tool| tool.name.as_str()).collect()
     }
 
     pub fn runs_commands(&self) -> bool {
@@ -95,7 +126,7 @@ impl Toolbox {
     }
 
     pub fn only_reads(&self, call: &ToolCall) -> bool {
-        self.find(call).is_some_and(|tool| tool.effect == Effect::Reads)
+        self.find(call).is_some_and(|tool| matches!(tool.effect, Effect::Reads | Effect::ReadsTheWeb))
     }
 
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
@@ -113,6 +144,9 @@ impl Toolbox {
         if let Ok(Output { text, .. }) | Err(ToolError::Mistake(text)) = &mut called {
             context.settings.secrets().for_each(|secret| secret.redact(text));
         }
+        if let Ok(output) = &called {
+            context.sources.scan(&output.text);
+        }
         called
     }
 
@@ -123,9 +157,21 @@ impl Toolbox {
 
 impl Offered {
     fn new<T: Tool>(tool: T) -> Self {
-        let function =
-            json!({"name": T::NAME, "description": T::DESCRIPTION, "parameters": schema::of::<T::Arguments>()});
-        Self { name: T::NAME, effect: T::EFFECT, by_default: true, function, tool: Box::new(tool) }
+        Self {
+            is_remote: false,
+            ..Self::remote(T::NAME, T::DESCRIPTION, schema::of::<T::Arguments>(), T::EFFECT, Box::new(tool))
+        }
+    }
+
+    pub(super) fn remote(
+        name: &str,
+        description: &str,
+        parameters: Value,
+        effect: Effect,
+        tool: Box<dyn AnyTool>,
+    ) -> Self {
+        let function = json!({"name": name, "description": description, "parameters": parameters});
+        Self { name: name.to_owned(), is_remote: true, effect, by_default: true, function, tool }
     }
 
     async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
@@ -134,13 +180,13 @@ impl Offered {
             refuse(format!("The arguments were not valid ({}): {}", broken.reason, excerpt(&broken.text, 200)))
         })?;
         // Models send null for an argument that they mean to leave out.
-        arguments.retain(|_, value| !value.is_null());
+        arguments.retain(|_, value| self.is_remote || !value.is_null());
         let known = &self.function["parameters"]["properties"];
         arguments.iter_mut().for_each(|(name, value)| schema::coerce(value, &known[name]));
         let unknown: Vec<String> = arguments.keys().filter(|name| known.get(name).is_none()).cloned().collect();
         let started = self.tool.start(arguments, context);
         let mut output = started.map_err(|why| refuse(format!("Bad arguments: {}", excerpt(&why, 300))))?.await?;
-        if !unknown.is_empty() {
+        if !unknown.is_empty() && !self.is_remote {
             output.text +=
                 &format!("\n[Ignored: {}. The arguments are {}.]", excerpt(&unknown.join(", "), 200), self.signature());
         }

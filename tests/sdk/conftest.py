@@ -11,6 +11,10 @@ from pathlib import Path
 import openai
 import pytest
 
+# The real model may call any tool, so no outside service may be within its reach.
+OFFLINE = {name: "http://127.0.0.1:9" for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")}
+OFFLINE |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+
 # Lets the fixtures stop the server when the test run is terminated.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -22,15 +26,15 @@ def serve(tmp_path_factory):
     binary = Path(os.environ["RHEA_BIN"]).resolve()
 
     @contextmanager
-    def serve(runs_dir, **settings):
+    def serve(runs_dir, *flags, **settings):
         folder = tmp_path_factory.mktemp("server")
         # A file, unlike a pipe, never fills up and blocks the server.
         log = folder / "stderr.log"
         with log.open("wb") as stderr:
             server = subprocess.Popen(
-                [binary, "serve", "--port", "0", "--api-runs-dir", runs_dir],
+                [binary, "serve", "--port", "0", "--api-runs-dir", runs_dir, *flags],
                 cwd=folder,
-                env={**os.environ, "SERVER_API_KEYS": "", **settings},
+                env={**os.environ, **OFFLINE, "SERVER_API_KEYS": "", **settings},
                 stderr=stderr,
             )
         try:

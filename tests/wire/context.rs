@@ -180,7 +180,7 @@ fn a_stated_window_bounds_the_output_cap_and_is_remembered() {
 
     let reply = rhea.ask([small(say("x"))], json!({"messages": [{"role": "user", "content": "word ".repeat(5000)}]}));
     has(reply.error(400), "context window");
-    assert_eq!((&reply.json["error"]["code"], rhea.backend.count()), (&json!("context_length_exceeded"), 1));
+    assert_eq!((&reply.json["error"]["code"], rhea.backend.count()), (&json!("context_length_exceeded"), 2));
 }
 
 #[test]
@@ -212,6 +212,64 @@ fn silent_truncation_is_noticed_and_its_reply_discarded() {
     run(&rhea, like_ollama);
     assert_eq!(compactions(&rhea)[0]["trigger_reason"], "overflow");
     has(&rhea.trace().last().unwrap()["payload"]["warnings"].to_string(), "OLLAMA_CONTEXT_LENGTH");
+}
+
+#[test]
+fn a_task_that_barely_fits_is_tried_with_a_small_cap() {
+    let rhea = start();
+    let tight = narrow(32_768, error(400, "This model's maximum context length is 32768 tokens."), say("done"));
+    assert_eq!(
+        rhea.ask([tight], json!({"messages": [{"role": "user", "content": "abc ".repeat(29_500)}]})).text(),
+        "done"
+    );
+    has(rhea.ask([http(400, "", "")], json!({})).error(502), "400");
+    assert_eq!(rhea.backend.count(), 1);
+}
+
+#[test]
+fn a_first_request_that_stops_at_a_window_is_noticed() {
+    let rhea = start();
+    let capped = decide(|request| say("blind").counting(json!({"prompt_tokens": prompt_tokens(request).min(4095)})));
+    has(
+        rhea.ask([capped], json!({"messages": [{"role": "user", "content": "lengthy ".repeat(3000)}]})).error(400),
+        "read only 4095",
+    );
+}
+
+#[test]
+fn a_short_task_that_ollama_drops_is_noticed() {
+    let rhea = start();
+    let (task, turn) =
+        (json!({"role": "user", "content": "The task."}), json!({"role": "user", "content": "lengthy ".repeat(1450)}));
+    let reply = json!({"choices": [{"delta": {"content": "blind"}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 4050}, "system_fingerprint": "fp_ollama"});
+    let reply = rhea.ask(
+        [
+            events(&[reply]),
+            events(&[json!({"choices": [{"finish_reason": "length"}], "usage": {"prompt_tokens": 4050}})]),
+            say("seen"),
+        ],
+        json!({"messages": [task, turn]}),
+    );
+    has(&reply.json["rhea"]["warnings"].to_string(), "read only 4050");
+    lacks(&reply.raw, "blind");
+}
+
+#[test]
+fn a_count_that_leaves_out_the_cache_is_checked_and_believed() {
+    let rhea = with_files(start(), 4);
+    let uncached = decide(|request| {
+        let (results, is_cached) = (texts(request, "tool").len(), texts(request, "user")[0] == "Do the task.");
+        let step = if results == 4 { say("done") } else { read(results) };
+        step.counting(json!({"prompt_tokens": if results > 1 && is_cached { 500 } else { prompt_tokens(request) }}))
+    });
+    let requests = run(&rhea, uncached);
+    assert!(requests.len() > 5 && compactions(&rhea).is_empty() && exported_requests(&rhea) == requests);
+}
+
+#[test]
+fn repeats_count_even_when_each_causes_a_trim() {
+    let rhea = setup().env("MAX_INPUT_TOKENS", "8k").start();
+    assert_eq!(rhea.ask([worker(50, |_| bash("seq 3400"))], json!({})).ending().1, "repeat_limit");
 }
 
 #[test]

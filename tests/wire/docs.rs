@@ -40,7 +40,7 @@ fn the_configuration_page_matches_the_help() {
 
 #[test]
 fn the_tools_page_has_every_tool_and_argument() {
-    let rhea = setup().flags("--extra-tool str_replace_editor").start();
+    let rhea = setup().env("SERPER_KEY", "k").flags("--extra-tool str_replace_editor").start();
     rhea.ask([say("x")], json!({})).text();
     let page = project_file("docs/tools.md");
     for tool in rhea.backend.requests()[0]["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]) {

@@ -83,6 +83,22 @@ fn sigterm_lets_working_runs_end_and_turns_the_waiting_away() {
 }
 
 #[test]
+fn a_resend_gets_its_answer_during_the_drain() {
+    let rhea = start();
+    let fields = gated(&rhea);
+    let first = rhea.open(&sdk(0, "a"), fields.clone());
+    eventually(|| starts(&rhea) == 1);
+    rhea.signal(Signal::TERM);
+    eventually(|| rhea.get("/v1/health").status == 503);
+    has(rhea.post(json!({})).error(503), "stopping");
+    drop(first);
+    let second = rhea.open(&sdk(1, "a"), fields);
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    rhea.put("go", "");
+    has(&rest_of(second), "\"content\":\"done\"");
+}
+
+#[test]
 fn after_the_drain_or_at_ctrl_c_runs_are_cancelled() {
     for (signal, flags) in [(Signal::TERM, "--drain-seconds 1"), (Signal::INT, "--drain-seconds 600")] {
         let (mut rhea, nap) = (setup().flags(flags).start(), Nap::new());

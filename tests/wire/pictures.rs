@@ -19,7 +19,7 @@ pub fn with_images(images: &[&[u8]]) -> Value {
 }
 
 /// The bytes of the last picture that the model was sent.
-fn last_sent(rhea: &Rhea) -> Vec<u8> {
+pub fn last_sent(rhea: &Rhea) -> Vec<u8> {
     let request = rhea.backend.requests().last().unwrap().to_string();
     BASE64_STANDARD.decode(request.rsplit(";base64,").next().unwrap().split('"').next().unwrap()).unwrap()
 }

@@ -49,6 +49,13 @@ fn colours_and_progress_bars_become_text() {
 }
 
 #[test]
+fn clearing_the_screen_loses_nothing() {
+    let wipe = r"sleep 0.3; echo A$((6*7)); printf '\033[H\033[2J\033[?1049hB%s\033[?1049l' 43; touch done";
+    let results = start().results([open(), type_in(wipe), until("done"), terminal("TerminalRead")]);
+    assert!(results[3].contains("A42") && results[3].contains("B43"), "{}", results[3]);
+}
+
+#[test]
 fn a_flood_keeps_both_ends_and_a_way_back() {
     let results = start().results([
         open(),

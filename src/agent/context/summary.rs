@@ -69,7 +69,7 @@ impl Agent<'_> {
                 "" => self
                     .session
                     .warn("the model wrote no summary of some steps that were dropped from its prompt".to_owned()),
-                notes => summary.text = start_of(notes, tokens).to_owned(),
+                notes => summary.text = both_ends(notes, tokens),
             }
             let [instruction, request] = messages;
             summary.exchanges.push([instruction, request, reply]);
@@ -77,6 +77,16 @@ impl Agent<'_> {
         }
         Ok(summary)
     }
+}
+
+/// Notes end with what is left to do, so those that are too long lose their middle.
+fn both_ends(notes: &str, tokens: u64) -> String {
+    let kept = start_of(notes, tokens).len();
+    if kept == notes.len() {
+        return notes.to_owned();
+    }
+    let (start, end) = (notes.floor_char_boundary(kept / 2), notes.ceil_char_boundary(notes.len() - kept / 2));
+    format!("{}\n[Some notes were cut here to save room.]\n{}", &notes[..start], &notes[end..])
 }
 
 fn transcript(entries: &[&Entry]) -> String {

@@ -8,7 +8,6 @@ use super::policy::Budget;
 use crate::{
     config::Settings,
     message::{Entry, estimate_tokens},
-    model::Fault,
 };
 
 /// With less room for output than this, a prompt does not fit.
@@ -25,6 +24,8 @@ pub struct Window {
     last: Option<Count>,
     smallest_read: u64,
     largest_read: u64,
+    trusted_up_to: u64,
+    truncates: bool,
 }
 
 /// The backend's count of the conversation's latest request.
@@ -54,6 +55,8 @@ impl Window {
             last: None,
             smallest_read: u64::MAX,
             largest_read: 0,
+            trusted_up_to: SMALLEST_WINDOW,
+            truncates: false,
         }
     }
 
@@ -99,22 +102,34 @@ impl Window {
 
     /// Some backends refuse a prompt and a cap that together pass the window, however short the reply.
     pub fn output_cap(&self, size: u64, wanted: u64) -> u64 {
-        wanted.min(if self.fits(size) { self.tokens - size * 11 / 10 } else { self.reserve() })
+        wanted.min(match self.tokens.checked_sub(size) {
+            Some(left) if self.fits(size) => left - size / 10,
+            Some(left) => left.max(LEAST_OUTPUT_TOKENS),
+            None => self.reserve(),
+        })
     }
 
-    /// Returns whether the fault was about the window. That then always shrinks, so that trying again ends.
-    pub fn learn_from(&mut self, fault: Fault, size: u64, cap: u64) -> bool {
-        let (guess, sent) = match fault {
-            Fault::Overflow { window } => (window, size + cap),
-            // Whole messages are dropped, so what was read can be far below the window.
-            Fault::Truncated(usage) => {
-                (Some(usage.prompt_tokens.max(self.largest_read).max(USUAL_SMALL_WINDOW).next_power_of_two()), size)
-            }
-            _ => return false,
-        };
+    /// Always shrinks the window, so that trying again ends.
+    pub fn overflowed(&mut self, stated: Option<u64>, sent: u64) {
         let sent = sent.min(self.tokens);
-        self.tokens = guess.filter(|guess| *guess < sent).unwrap_or(sent * 3 / 4);
-        true
+        self.tokens = stated.filter(|stated| *stated < sent).unwrap_or(sent * 3 / 4);
+    }
+
+    /// The backend read `reported` tokens of `size`. It drops whole messages, so its window can be far larger.
+    pub fn truncated(&mut self, reported: u64, size: u64) {
+        self.truncates = true;
+        self.overflowed(Some(reported.max(self.largest_read).max(USUAL_SMALL_WINDOW).next_power_of_two()), size);
+    }
+
+    /// The backend has been shown to read all of a prompt of this size.
+    pub fn verified(&mut self, size: u64) {
+        self.trusted_up_to = size.next_power_of_two();
+    }
+
+    /// An output cap with which a prompt that seems too long is still worth one try, since its size is a guess.
+    pub fn last_resort_cap(&self, size: u64) -> Option<u64> {
+        (!self.truncates)
+            .then(|| self.tokens.saturating_sub(size).max(2 * LEAST_OUTPUT_TOKENS).min(self.settings.max_output_tokens))
     }
 
     /// Notes the backend's count of a request of the conversation.
@@ -144,18 +159,27 @@ impl Window {
         floor + messages[known..].iter().map(|entry| entry.fewest_tokens).sum::<u64>()
     }
 
-    /// Whether a count shows that the backend silently read only part of the prompt. Pictures are counted in
+    /// Whether a count hints that the backend silently read only part of the prompt. Pictures are counted in
     /// too many ways to tell.
-    pub fn was_truncated(&self, messages: &[Arc<Entry>], tools: Option<&RawValue>, reported: u64) -> bool {
+    pub fn doubts(
+        &self,
+        messages: &[Arc<Entry>],
+        tools: Option<&RawValue>,
+        reported: u64,
+        drops_old_turns: bool,
+    ) -> bool {
         let size = self.size_of(messages, tools);
-        let is_constant = self.smallest_read == reported && self.largest_read == reported;
-        if size <= SMALLEST_WINDOW || reported < SMALLEST_WINDOW / 16 || is_constant || has_images(messages) {
+        if size <= self.trusted_up_to || reported < SMALLEST_WINDOW / 16 || has_images(messages) {
             return false;
         }
-        // Routers switch between tokenizers, so a small shortfall counts only where a window could end.
+
         let likely_window = reported.max(SMALLEST_WINDOW).next_power_of_two();
-        let floor = self.floor(messages, tools);
-        reported * 100 < floor * if likely_window < size { 100 } else { 85 }
-            || (reported == likely_window && size * 10 > reported * 11)
+        // A short task can be dropped without the count falling by much. Elsewhere that is too often our own error.
+        let stops_at_a_window = match likely_window - reported {
+            gap if drops_old_turns => likely_window < size && gap < likely_window / 10,
+            gap => likely_window * 11 / 10 < size && gap < 8,
+        };
+        let is_constant = self.smallest_read == reported && self.largest_read == reported;
+        stops_at_a_window || (reported < self.floor(messages, tools) && !is_constant)
     }
 }

@@ -39,7 +39,15 @@ pub struct Glance {
 
 impl Glance {
     pub fn at(run: &Path) -> Option<Self> {
-        let file = File::open(find_trace(run)?).ok()?;
+        let Some(file) = find_trace(run).and_then(|trace| File::open(trace).ok()) else {
+            // A run that has no trace yet is being set up, unless it is old.
+            let last_written = run.metadata().ok()?.modified().ok()?;
+            return Some(Self {
+                last_written,
+                is_live: last_written.elapsed().ok()?.as_secs() < 60,
+                workspace: PathBuf::new(),
+            });
+        };
         let first_row = serde_json::Deserializer::from_reader(BufReader::new(&file))
             .into_iter::<Value>()
             .next()
@@ -156,9 +164,9 @@ impl StoredCall<'_> {
         row
     }
 
-    /// The request and its reply as one training example. A failed call gives none.
+    /// The request and its reply as one training example. A failed or doubted call gives none.
     pub fn as_chat(&self) -> Option<Value> {
-        let (_, reply) = self.reply.as_ref()?;
+        let (_, reply) = self.reply.as_ref().filter(|(row, _)| row["payload"]["purpose"] != "check")?;
         let mut example = json!({"messages": self.messages.iter().chain([reply]).collect::<Vec<_>>()});
         if !self.tools.is_null() {
             example["tools"] = self.tools.clone();

@@ -5,7 +5,7 @@ mod callers;
 mod mounts;
 mod rules;
 
-use std::{collections::BTreeMap, fs, io, path::PathBuf, process::Command};
+use std::{collections::BTreeMap, fs, io, process::Command};
 
 pub use callers::is_outside;
 use landlock::ABI;
@@ -25,16 +25,15 @@ use super::{
 pub const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /etc/resolv.conf /opt /proc /sys /nix/store \
     /snap /var/lib/dpkg /var/lib/texmf /var/lib/ghostscript /var/cache/fontconfig";
 
-/// Stays valid after the binary has been replaced on disk.
-pub fn own_program() -> io::Result<PathBuf> {
-    Ok("/proc/self/exe".into())
+pub fn become_supervisor() -> io::Result<()> {
+    close_inherited_descriptors();
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
 }
 
-pub fn become_supervisor() -> io::Result<()> {
+fn close_inherited_descriptors() {
     // SAFETY: nothing in this new process owns a descriptor above the standard three. Any there are came
     // from whoever started the server, and must not reach commands.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
 }
 
 pub fn children() -> impl Iterator<Item = Pid> {
@@ -89,6 +88,15 @@ pub fn confine(policy: &Policy) -> io::Result<Confined> {
     Ok(Confined)
 }
 
+/// Where the kernel has no Landlock, the parser is still memory-safe code without a network.
+pub fn confine_parser() -> io::Result<()> {
+    close_inherited_descriptors();
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
+    rules::deny_everything()?;
+    drop_privileges()?;
+    cut_network().map_err(io::Error::other)
+}
+
 pub fn try_confinement() -> io::Result<Abilities> {
     let namespaces = mounts::isolate(&[]).is_ok();
     let abi = restrict(&Confinement { network: true, ..Confinement::default() }, None)?;
@@ -104,16 +112,20 @@ pub fn try_confinement() -> io::Result<Abilities> {
 
 fn restrict(confinement: &Confinement, isolation: Option<mounts::Isolation>) -> io::Result<ABI> {
     let abi = rules::apply(confinement, isolation.map(|isolation| isolation.host_terminals))?;
-    // Landlock alone leaves root able to read the server's environment.
-    let none = CapabilitySet::empty();
-    rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-    rustix::thread::set_no_new_privs(true)?;
+    drop_privileges()?;
     // Commands share the launcher's domain, and could otherwise take over its link to the server.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     if !confinement.network {
         cut_network().map_err(io::Error::other)?;
     }
     Ok(abi)
+}
+
+/// Landlock alone leaves root able to read the server's environment.
+fn drop_privileges() -> io::Result<()> {
+    let none = CapabilitySet::empty();
+    rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    Ok(rustix::thread::set_no_new_privs(true)?)
 }
 
 fn cut_network() -> Result<(), seccompiler::Error> {

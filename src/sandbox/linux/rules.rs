@@ -17,9 +17,7 @@ const DEVICES: [&str; 10] = ["null", "zero", "full", "random", "urandom", "tty",
 
 /// Returns the version of Landlock that the kernel enforces.
 pub fn apply(confinement: &Confinement, host_terminals: Option<PathFd>) -> io::Result<ABI> {
-    let ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST));
-    let ruleset = ruleset.and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST))?.create());
-    let mut rules = Rules(ruleset.map_err(io::Error::other)?);
+    let mut rules = Rules::none()?;
     let everything = AccessFs::from_all(NEWEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let device = AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
 
@@ -51,9 +49,18 @@ pub fn apply(confinement: &Confinement, host_terminals: Option<PathFd>) -> io::R
     }
 }
 
+pub fn deny_everything() -> io::Result<()> {
+    Rules::none()?.0.restrict_self().map(drop).map_err(io::Error::other)
+}
+
 struct Rules(RulesetCreated);
 
 impl Rules {
+    fn none() -> io::Result<Self> {
+        let ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST));
+        ruleset.and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST))?.create()).map(Self).map_err(io::Error::other)
+    }
+
     /// A path that does not exist on this host needs no rule. The crate drops folder rights from a file's rule.
     fn allow(&mut self, path: &Path, access: BitFlags<AccessFs>) -> io::Result<()> {
         if let Ok(handle) = PathFd::new(path) {

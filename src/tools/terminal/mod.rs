@@ -12,7 +12,7 @@ pub use session::Terminals;
 use self::session::Terminal;
 use super::{
     Called, Effect, Output, Tool, ToolContext,
-    bash::{cannot_start, working_folder},
+    bash::{WAITING, cannot_start, working_folder},
     mistake, result_chars,
 };
 use crate::sandbox::Command;
@@ -20,6 +20,8 @@ use crate::sandbox::Command;
 /// Line editing would take a typed tab for completion, and history expansion would rewrite `!`.
 const BASH: &str = "bash --norc --noprofile --noediting +H";
 const DEFAULT_WAIT: Duration = Duration::from_millis(200);
+/// Long enough to see a program exit right after its complaint.
+const FAILED_START: Duration = Duration::from_millis(20);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 /// The kernel silently drops what a line has beyond 4,095 bytes.
 const MAX_LINE_BYTES: usize = 4000;
@@ -74,7 +76,7 @@ impl Tool for Start {
     type Arguments = StartArguments;
 
     async fn call(&self, arguments: StartArguments, context: &Arc<ToolContext>) -> Called {
-        let is_bash = |shell: &&str| shell.trim().is_empty() || shell.rsplit('/').next() == Some("bash");
+        let is_bash = |shell: &&str| ["", "bash", "/bin/bash", "/usr/bin/bash"].contains(&shell.trim());
         let shell = arguments.shell.as_deref().filter(|shell| !is_bash(shell)).unwrap_or(BASH);
         let words =
             ["env", "TERM=xterm", "PS1=$ "].into_iter().chain(shell.split_whitespace()).map(str::to_owned).collect();
@@ -85,7 +87,7 @@ impl Tool for Start {
         let id = terminals.add(Terminal::start(&command, size, context).await.map_err(cannot_start)?);
         let terminal = terminals.get(&id)?;
         terminal.wait_for_output(DEFAULT_WAIT).await;
-        Ok(format!("session_id: {id}\n{}", terminal.report(Duration::ZERO, result_chars(None)).await).into())
+        Ok(format!("session_id: {id}\n{}", terminal.report(FAILED_START, result_chars(None)).await).into())
     }
 }
 
@@ -148,5 +150,5 @@ async fn visit(context: &ToolContext, id: &str, keys: &str, wait_ms: Option<u64>
     terminal.type_in(keys).await?;
     let wait = wait_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(LONGEST_WAIT);
     let text = terminal.report(context.at_most(wait), result_chars(max_chars)).await;
-    Ok(Output { was_waiting: terminal.is_running(), ..text.into() })
+    Ok(Output { was_waiting: terminal.is_running() && (keys.trim().is_empty() || wait >= WAITING), ..text.into() })
 }

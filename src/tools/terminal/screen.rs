@@ -7,6 +7,9 @@ use crate::tools::{MAX_RESULT_CHARS, capture::Capture, outputs::Outputs};
 /// Output is drawn a slice at a time, on a screen tall enough for nothing to scroll away.
 const SLICE_BYTES: usize = 32 << 10;
 const SLICE_LINES: usize = 400;
+const LINE_FEEDS: [u8; 3] = *b"\n\x0B\x0C";
+/// Cursor home, clear, reset, and entering or leaving the alternate screen.
+const WIPES: [&[u8]; 4] = [b"\x1B[H", b"\x1B[2J", b"\x1Bc", b"\x1B[?1049"];
 
 pub struct Screen {
     rows: u16,
@@ -38,11 +41,20 @@ impl Screen {
     fn draw(&mut self, end: Option<usize>) {
         let partial = self.undrawn.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let bytes: Vec<u8> = self.undrawn.drain(..end.unwrap_or(self.undrawn.len() - partial)).collect();
-        let lines: Vec<&[u8]> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
-        for slice in lines.chunks(SLICE_LINES) {
-            self.unread.push(render(&slice.concat(), self.rows, self.columns).as_bytes(), &self.outputs);
+        for scene in scenes(&bytes) {
+            let lines: Vec<&[u8]> = scene.split_inclusive(|byte| LINE_FEEDS.contains(byte)).collect();
+            for slice in lines.chunks(SLICE_LINES) {
+                self.unread.push(render(&slice.concat(), self.rows, self.columns).as_bytes(), &self.outputs);
+            }
         }
     }
+}
+
+/// Splits before each wipe of the screen, so that what was on it is not lost unread.
+fn scenes(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let wipes = memchr::memchr_iter(0x1B, bytes).filter(|at| WIPES.iter().any(|wipe| bytes[*at..].starts_with(wipe)));
+    let mut start = 0;
+    wipes.chain([bytes.len()]).map(move |end| &bytes[std::mem::replace(&mut start, end)..end])
 }
 
 fn render(bytes: &[u8], rows: u16, columns: u16) -> String {
@@ -51,7 +63,7 @@ fn render(bytes: &[u8], rows: u16, columns: u16) -> String {
         return plain;
     }
     let weight = |byte: &u8| match byte {
-        b'\n' | 0x0B | 0x0C => usize::from(columns),
+        _ if LINE_FEEDS.contains(byte) => usize::from(columns),
         b'\t' => 8,
         _ => 1,
     };
@@ -61,6 +73,9 @@ fn render(bytes: &[u8], rows: u16, columns: u16) -> String {
     let mut terminal = vt100::Parser::new(tall, columns, 0);
     terminal.process(bytes);
     let mut text = terminal.screen().contents();
+    if text.is_empty() {
+        return text;
+    }
     // The screen does not show line ends after its last text, and the next slice must not run on.
     let line_ends = plain.len() - plain.trim_end_matches('\n').len();
     text.extend(std::iter::repeat_n('\n', line_ends.max(usize::from(terminal.screen().cursor_position().1 == 0))));

@@ -36,7 +36,10 @@ pub struct Terminals {
 }
 
 impl Terminals {
-    pub(super) fn check_room(&self) -> Result<(), ToolError> {
+    pub(super) fn check_room(&mut self) -> Result<(), ToolError> {
+        if self.open.len() == MAX_OPEN {
+            self.open.retain(|_, terminal| terminal.is_running());
+        }
         if self.open.len() < MAX_OPEN {
             Ok(())
         } else {

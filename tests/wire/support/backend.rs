@@ -139,15 +139,11 @@ impl Backend {
     }
 
     fn answer(&self, mut stream: TcpStream) -> Option<()> {
-        let mut reader = BufReader::new(&stream);
-        let head: Vec<String> =
-            reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: "))?.parse().ok()?];
-        reader.read_exact(&mut body).ok()?;
+        let (head, body) = read_request(&stream)?;
         let request: Value = serde_json::from_slice(&body).unwrap();
         let mut step = {
             let mut state = self.state.lock().unwrap();
-            state.heads.push(head.join("\n"));
+            state.heads.push(head);
             state.requests.push(request.clone());
             state.steps.get(state.requests.len() - 1).or(state.steps.last())?.clone()
         };
@@ -176,4 +172,13 @@ pub fn prompt_tokens(value: &Value) -> usize {
         Value::Object(fields) => fields.values().map(|value| 2 + prompt_tokens(value)).sum(),
         other => other.to_string().len() / 4,
     }
+}
+
+/// The head, with `\n` between its lines, and the body.
+pub fn read_request(stream: &TcpStream) -> Option<(String, Vec<u8>)> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let mut body =
+        vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
+    reader.read_exact(&mut body).ok().filter(|()| !head.is_empty()).map(|()| (head.join("\n"), body))
 }

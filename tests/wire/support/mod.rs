@@ -1,6 +1,8 @@
 //! The server under test, in a scratch folder of its own.
 
 mod backend;
+mod files;
+mod site;
 
 use std::{
     fs,
@@ -14,8 +16,10 @@ use std::{
 };
 
 pub use backend::*;
+pub use files::*;
 use reqwest::{blocking::Client, header::HeaderMap};
 pub use serde_json::{Value, json};
+pub use site::*;
 use tempfile::TempDir;
 
 pub const KEY: &str = "sk-test-5d41402abc4b2a76";
@@ -24,6 +28,8 @@ pub const CHAT: &str = "/v1/chat/completions";
 pub struct Setup {
     pub home: PathBuf,
     pub backend: Backend,
+    /// Stands in for every outside service, each under its own path.
+    pub site: Site,
     pub command: Command,
     folder: TempDir,
 }
@@ -35,8 +41,12 @@ pub fn setup() -> Setup {
     command.args(["serve", "--port", "0"]).current_dir(&home).env_clear();
     command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
     command.envs([("API_BASE", backend.url.as_str()), ("MODEL_NAME", "scripted"), ("API_KEY", KEY)]);
+    let site = Site::start();
+    for service in "serper brave tavily openalex semantic_scholar arxiv jina scrapedo mineru".split(' ') {
+        command.env(format!("{}_BASE_URL", service.to_uppercase()), format!("{}/{service}", site.url));
+    }
     fs::create_dir(home.join("work")).unwrap();
-    Setup { home, backend, command, folder }
+    Setup { home, backend, site, command, folder }
 }
 
 pub fn start() -> Rhea {
@@ -85,6 +95,7 @@ impl Setup {
             work: self.home.join("work"),
             home: self.home,
             backend: self.backend,
+            site: self.site,
             port,
             process,
             log,
@@ -99,6 +110,7 @@ pub struct Rhea {
     /// The workspace that `results` uses.
     pub work: PathBuf,
     pub backend: Backend,
+    pub site: Site,
     pub port: u16,
     pub process: Child,
     pub log: Arc<Mutex<String>>,

@@ -1,0 +1,174 @@
+//! PDF text in reading order. One library reads the text, and another draws and repairs.
+
+mod pictures;
+mod range;
+mod repair;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use pdf_inspector::{
+    MarkdownOptions, MarkdownProfile, PdfError, PdfOptions, PdfProcessResult, TextItem,
+    extractor::extract_text_with_positions_mem_pages,
+};
+pub use pictures::render;
+pub use range::PageRange;
+use serde::{Deserialize, Serialize};
+
+use super::{DocumentError, damaged, worker::Blob};
+
+/// Few pages have less, so reading `max_chars` over this many pages is nearly always enough.
+const SPARSE_PAGE_CHARS: usize = 1200;
+const MOST_PAGES: usize = 20_000;
+const PAGE_MARK: &str = "<!-- Page ";
+const IMAGE_MARK: &str = "![Image: ";
+
+#[derive(Serialize, Deserialize)]
+pub struct PdfText {
+    pub page_count: u32,
+    /// The first of the pages asked for: as many as fit, and at least one.
+    pub pages: Vec<PdfPage>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PdfPage {
+    pub number: u32,
+    /// Empty if the page is scanned or blank.
+    pub markdown: String,
+    /// PNGs of the pictures that are embedded in it.
+    pub figures: Vec<Blob>,
+}
+
+pub fn text(
+    mut bytes: Vec<u8>,
+    range: &PageRange,
+    max_chars: usize,
+    max_figures: usize,
+) -> Result<PdfText, DocumentError> {
+    let mut wanted: Vec<u32> = range.iter().take((max_chars / SPARSE_PAGE_CHARS).clamp(4, MOST_PAGES)).collect();
+    let result = read_or_repair(&mut bytes, &wanted)?;
+    let page_count = result.page_count;
+    wanted.retain(|number| *number <= page_count);
+    let mut texts = by_page(&bytes, &wanted, result).map_err(damaged)?;
+
+    let (mut pages, mut illustrated, mut room) = (Vec::new(), Vec::new(), max_chars);
+    for number in wanted {
+        let text = texts.remove(&number).unwrap_or_default();
+        let markdown = text
+            .split("\n\n")
+            .map(|block| block.trim_matches('\n'))
+            .flat_map(without_placeholders)
+            .collect::<Vec<_>>()
+            .join("\n\n");
+        let chars = markdown.chars().count();
+        if chars > room && !pages.is_empty() {
+            break;
+        }
+        room = room.saturating_sub(chars);
+        if text.contains(IMAGE_MARK) && chars > 0 {
+            illustrated.push(pages.len());
+        }
+        pages.push(PdfPage { number, markdown, figures: Vec::new() });
+    }
+    if pages.is_empty() {
+        return Err(DocumentError::NoSuchPage(page_count));
+    }
+    if max_figures > 0 && !illustrated.is_empty() {
+        pictures::add_figures(bytes, &mut pages, &illustrated, max_figures);
+    }
+    Ok(PdfText { page_count, pages })
+}
+
+fn read_or_repair(bytes: &mut Vec<u8>, pages: &[u32]) -> Result<PdfProcessResult, DocumentError> {
+    let result = match read(bytes, pages) {
+        Err(PdfError::NotAPdf(_)) => return Err(damaged("it is not a PDF")),
+        Ok(result) if result.page_count > 0 => result,
+        _ => {
+            *bytes = repair::rewritten(std::mem::take(bytes))?;
+            read(bytes, pages).map_err(damaged)?
+        }
+    };
+    let looks_garbled = result.has_encoding_issues
+        || result.markdown.as_ref().is_some_and(|text| text.contains(repair::is_misread_letter));
+    match looks_garbled.then(|| repair::with_named_bitmap_fonts(bytes)).flatten() {
+        Some(named) => {
+            *bytes = named;
+            read(bytes, pages).map_err(damaged)
+        }
+        None => Ok(result),
+    }
+}
+
+/// The reader marks only pages that have running text. A page of tables alone would be lost, or pass for
+/// the end of the page before, so unmarked pages are read again by themselves.
+fn by_page(bytes: &[u8], wanted: &[u32], result: PdfProcessResult) -> Result<HashMap<u32, String>, PdfError> {
+    let split = |result: &PdfProcessResult| {
+        let mut texts = HashMap::<u32, String>::new();
+        let marked = result
+            .markdown
+            .iter()
+            .flat_map(|markdown| markdown.split(PAGE_MARK))
+            .filter_map(|page| page.split_once(" -->"));
+        marked.for_each(|(number, text)| {
+            number.parse().into_iter().for_each(|number| texts.entry(number).or_default().push_str(text))
+        });
+        texts
+    };
+    let texts = split(&result);
+    let is_garbled = |page: &u32| {
+        result
+            .ocr_reasons_by_page
+            .iter()
+            .any(|it| it.page == *page && it.reasons.iter().any(|why| why.contains("garbled")))
+    };
+    let (marked, unmarked): (Vec<u32>, Vec<u32>) = wanted.iter().partition(|page| texts.contains_key(page));
+    let unmarked: HashSet<u32> = unmarked.into_iter().filter(|page| !is_garbled(page)).collect();
+    let mut items = BTreeMap::<u32, Vec<TextItem>>::new();
+    if !unmarked.is_empty() {
+        let found = extract_text_with_positions_mem_pages(bytes, Some(&unmarked))?;
+        found.into_iter().for_each(|item| items.entry(item.page).or_default().push(item));
+        items.retain(|_, items| {
+            items.iter().any(|item| !item.text.trim().is_empty() && !item.text.starts_with("[Image: "))
+        });
+    }
+    if items.is_empty() {
+        return Ok(texts);
+    }
+
+    let mut texts = if marked.is_empty() { texts } else { split(&read(bytes, &marked)?) };
+    let from_zero: Vec<u32> = items.keys().map(|page| page - 1).collect();
+    for (page, (number, items)) in
+        pdf_inspector::extract_pages_markdown_mem(bytes, Some(&from_zero))?.pages.into_iter().zip(items)
+    {
+        // That call knows ruled tables, but gives nothing for a page that it would rather see scanned.
+        let plain = || {
+            pdf_inspector::to_markdown_from_items(items, MarkdownOptions { include_page_numbers: false, ..options() })
+        };
+        texts.insert(number, Some(page.markdown).filter(|text| !text.trim().is_empty()).unwrap_or_else(plain));
+    }
+    Ok(texts)
+}
+
+fn without_placeholders(block: &str) -> Option<String> {
+    let kept = block.lines().filter(|line| !line.starts_with(IMAGE_MARK)).collect::<Vec<_>>().join("\n");
+    Some(kept).filter(|kept| !kept.trim().is_empty())
+}
+
+fn read(bytes: &[u8], pages: &[u32]) -> Result<PdfProcessResult, PdfError> {
+    pdf_inspector::process_pdf_mem_with_options(
+        bytes,
+        PdfOptions::new().markdown(options()).pages(pages.iter().copied()),
+    )
+}
+
+fn options() -> MarkdownOptions {
+    MarkdownOptions {
+        profile: MarkdownProfile::Compact,
+        include_page_numbers: true,
+        include_images: true,
+        // These only add markup, and a link's text is the URL already.
+        format_urls: false,
+        detect_underline: false,
+        detect_italic: false,
+        ..MarkdownOptions::default()
+    }
+}

@@ -1,0 +1,119 @@
+//! Whole pages, and the pictures embedded in them, as PNGs.
+
+use std::io::Cursor;
+
+use hayro::{
+    PixmapSettings, RenderCache, RenderSettings,
+    hayro_interpret::{
+        BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageData, ImageDrawProps, InterpreterCache,
+        InterpreterSettings, LumaData, SoftMask, font::GlyphRun, interpret_page,
+    },
+    hayro_syntax::{LoadPdfError, Pdf},
+    kurbo::{Affine, BezPath, Rect},
+    vello_cpu::color::AlphaColor,
+};
+use image::{DynamicImage, GrayImage, ImageFormat, RgbImage};
+
+use super::PdfPage;
+use crate::documents::{DocumentError, damaged, worker::Blob};
+
+/// Smaller pictures are bullets, rules and icons.
+const SMALLEST_FIGURE_EDGE: u32 = 64;
+const LARGEST_FIGURE_EDGE: u32 = 2400;
+const MAX_FIGURE_BYTES: usize = 48 << 20;
+
+pub fn render(bytes: Vec<u8>, number: u32, edge: u32) -> Result<Blob, DocumentError> {
+    let pdf = Pdf::new(bytes).map_err(|error| match error {
+        LoadPdfError::Decryption(_) => DocumentError::Encrypted,
+        LoadPdfError::Invalid => damaged("its structure cannot be read"),
+    })?;
+    let page = pdf
+        .pages()
+        .get((number as usize).wrapping_sub(1))
+        .ok_or(DocumentError::NoSuchPage(pdf.pages().len() as u32))?;
+    let (width, height) = page.render_dimensions();
+    let scale = edge as f32 / width.max(height);
+    let canvas = PixmapSettings { x_scale: scale, y_scale: scale, bg_color: AlphaColor::WHITE };
+    let drawn =
+        hayro::render(page, &RenderCache::new(), &InterpreterSettings::default(), &RenderSettings::default(), &canvas);
+    Ok(Blob::new(&drawn.into_png().map_err(damaged)?))
+}
+
+/// Figures are an extra, so a page whose pictures cannot be read just has none.
+pub fn add_figures(bytes: Vec<u8>, pages: &mut [PdfPage], illustrated: &[usize], most: usize) {
+    let Ok(pdf) = Pdf::new(bytes) else { return };
+    let (cache, mut collector) =
+        (InterpreterCache::new(), Collector { found: Vec::new(), seen: Vec::new(), most, bytes: 0 });
+    for at in illustrated {
+        let Some(page) = pdf.pages().get(pages[*at].number as usize - 1).filter(|_| !collector.is_full()) else {
+            break;
+        };
+        let (width, height) = page.render_dimensions();
+        let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
+        let mut context = Context::new(Affine::IDENTITY, bounds, &cache, pdf.xref(), InterpreterSettings::default());
+        interpret_page(page, &mut context, &mut collector);
+        pages[*at].figures = std::mem::take(&mut collector.found);
+    }
+}
+
+struct Collector {
+    found: Vec<Blob>,
+    /// A logo is drawn on every page, and wanted once.
+    seen: Vec<u128>,
+    most: usize,
+    bytes: usize,
+}
+
+impl Collector {
+    fn is_full(&self) -> bool {
+        self.seen.len() >= self.most || self.bytes > MAX_FIGURE_BYTES
+    }
+}
+
+impl Device<'_> for Collector {
+    fn draw_image(&mut self, image: Image<'_, '_>, _: ImageDrawProps<'_>) {
+        let key = hayro::hayro_interpret::CacheKey::cache_key(&image);
+        let Image::Raster(raster) = image else { return };
+        if self.is_full() || self.seen.contains(&key) || raster.width().min(raster.height()) < SMALLEST_FIGURE_EDGE {
+            return;
+        }
+        self.seen.push(key);
+        raster.with_rgba(
+            |colour, alpha| {
+                let png = to_png(colour, alpha).unwrap_or_default();
+                self.bytes += png.len();
+                self.found.extend((!png.is_empty()).then(|| Blob::new(&png)));
+            },
+            None,
+        );
+    }
+
+    fn draw_path(&mut self, _: &BezPath, _: DrawProps<'_>, _: &DrawMode) {}
+    fn draw_glyph_run(&mut self, _: &GlyphRun<'_, '_>, _: DrawProps<'_>, _: &DrawMode) {}
+    fn push_clip_path(&mut self, _: &ClipPath) {}
+    fn pop_clip(&mut self) {}
+    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'_>>, _: BlendMode, _: bool, _: bool) {}
+    fn pop_transparency_group(&mut self) {}
+}
+
+fn to_png(colour: ImageData, alpha: Option<LumaData>) -> Option<Vec<u8>> {
+    let mut picture: DynamicImage = match colour {
+        ImageData::Rgb(data) => RgbImage::from_raw(data.width, data.height, data.data)?.into(),
+        ImageData::Luma(data) => GrayImage::from_raw(data.width, data.height, data.data)?.into(),
+    };
+    if let Some(mask) = alpha.and_then(|mask| GrayImage::from_raw(mask.width, mask.height, mask.data)) {
+        let mut masked = picture.into_rgba8();
+        // A mask may have a resolution of its own.
+        let scale = |at: u32, from: u32, to: u32| (u64::from(at) * u64::from(to) / u64::from(from)) as u32;
+        let (width, height) = masked.dimensions();
+        for (x, y, pixel) in masked.enumerate_pixels_mut() {
+            pixel[3] = mask[(scale(x, width, mask.width()), scale(y, height, mask.height()))][0];
+        }
+        picture = masked.into();
+    }
+    if picture.width().max(picture.height()) > LARGEST_FIGURE_EDGE {
+        picture = picture.thumbnail(LARGEST_FIGURE_EDGE, LARGEST_FIGURE_EDGE);
+    }
+    let mut png = Vec::new();
+    picture.write_to(&mut Cursor::new(&mut png), ImageFormat::Png).ok().map(|()| png)
+}

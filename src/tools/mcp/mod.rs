@@ -1,0 +1,102 @@
+//! Tools from Model Context Protocol servers.
+
+mod config;
+mod server;
+
+use std::{path::PathBuf, sync::Arc};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::future::{BoxFuture, join_all};
+use rmcp::model::{CallToolRequestParams, ContentBlock};
+use serde_json::{Value, json};
+
+use self::server::McpServer;
+use super::{
+    Called, DEFAULT_RESULT_CHARS, Effect, ToolContext, ToolError,
+    capture::Capture,
+    toolbox::{AnyTool, Offered},
+};
+use crate::{config::ConfigError, message::Object};
+
+/// Backends allow no longer a function name.
+const MAX_NAME_BYTES: usize = 64;
+
+/// A configured server, and its tools or the reason that it has none.
+pub struct McpListing {
+    pub name: String,
+    pub tools: Result<Vec<Offered>, String>,
+}
+
+/// Starts every server in the files, all at once.
+pub async fn connect(files: &[PathBuf]) -> Result<Vec<McpListing>, ConfigError> {
+    let configs = files.iter().map(|path| config::load(path)).collect::<Result<Vec<_>, _>>()?;
+    let listings = configs.into_iter().flatten().map(async |config| {
+        let server = Arc::new(McpServer::new(config));
+        let tools = server.tools().await.map(|tools| tools.into_iter().map(|tool| offer(&server, tool)).collect());
+        McpListing { name: server.config.name.clone(), tools }
+    });
+    Ok(join_all(listings).await)
+}
+
+fn offer(server: &Arc<McpServer>, tool: rmcp::model::Tool) -> Offered {
+    let name =
+        format!("{}__{}", server.config.name, tool.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let mut parameters = Value::Object(Object::clone(&tool.input_schema));
+    // Some backends refuse an object schema without properties.
+    parameters["properties"] = parameters.get("properties").cloned().unwrap_or(json!({}));
+    let only_reads = tool.annotations.and_then(|hints| hints.read_only_hint) == Some(true);
+    let description = tool.description.unwrap_or_default();
+    let remote = Remote { server: server.clone(), name: tool.name.into_owned() };
+    let effect = if only_reads { Effect::Reads } else { Effect::Writes };
+    Offered::remote(
+        &name[name.len().saturating_sub(MAX_NAME_BYTES)..],
+        &description,
+        parameters,
+        effect,
+        Box::new(remote),
+    )
+}
+
+struct Remote {
+    server: Arc<McpServer>,
+    name: String,
+}
+
+impl AnyTool for Remote {
+    fn start<'a>(&'a self, arguments: Object, context: &'a Arc<ToolContext>) -> Result<BoxFuture<'a, Called>, String> {
+        Ok(Box::pin(async move {
+            let request = CallToolRequestParams::new(self.name.clone()).with_arguments(arguments);
+            let result = self.server.call(request, context.at_most(context.settings.mcp_timeout)).await;
+            let result = result.map_err(|why| {
+                ToolError::Mistake(format!("The MCP server `{}` failed: {why}", self.server.config.name))
+            })?;
+            let mut texts: Vec<String> = result.content.iter().map(|block| text_of(block, context)).collect();
+            texts.extend(result.structured_content.filter(|_| texts.is_empty()).map(|content| content.to_string()));
+            let text =
+                if texts.is_empty() { "[No content.]".to_owned() } else { self.server.redacted(texts.join("\n")) };
+            let text = Capture::whole("mcp", &text, DEFAULT_RESULT_CHARS, &context.outputs);
+            if result.is_error == Some(true) { Err(ToolError::Mistake(text)) } else { Ok(text.into()) }
+        }))
+    }
+}
+
+/// Pictures are saved and not sent, so that a model without vision can still use the tool.
+fn text_of(block: &ContentBlock, context: &ToolContext) -> String {
+    let json = json!(block);
+    let content = json.get("resource").unwrap_or(&json);
+    if let Some(text) = content["text"].as_str() {
+        return text.to_owned();
+    }
+    let Some(data) = content["data"].as_str().or(content["blob"].as_str()) else { return json.to_string() };
+    let media_type = content["mimeType"].as_str().unwrap_or("application/octet-stream");
+    let extension =
+        media_type.rsplit('/').next().filter(|name| name.len() <= 5 && name.chars().all(|c| c.is_ascii_alphanumeric()));
+    match BASE64_STANDARD
+        .decode(data)
+        .ok()
+        .and_then(|bytes| context.outputs.save("mcp", extension.unwrap_or("bin"), &bytes))
+    {
+        Some(path) => format!("[{media_type}, saved as {path}]"),
+        None => format!("[{media_type}, which could not be saved]"),
+    }
+}

@@ -1,0 +1,127 @@
+//! The connection to one MCP server, which all runs share.
+
+use std::{process::Stdio, sync::Arc, time::Duration};
+
+use rmcp::{
+    RoleClient, ServiceError, ServiceExt,
+    model::{CallToolRequestParams, CallToolResult, Tool},
+    service::RunningService,
+    transport::{
+        StreamableHttpClientTransport, async_rw::AsyncRwTransport,
+        streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::{process::Child, sync::Mutex, time::timeout};
+
+use super::config::{ServerConfig, Transport};
+use crate::{http, message::excerpt};
+
+/// `npx` and `uvx` may have to download the server first.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+pub struct McpServer {
+    pub config: ServerConfig,
+    connection: Mutex<Option<Arc<Connection>>>,
+}
+
+struct Connection {
+    service: RunningService<RoleClient, ()>,
+    _process: Option<Process>,
+}
+
+/// A launcher such as `npx` has the real server as its child, so the whole group must go.
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let group = self.0.id().and_then(|pid| Pid::from_raw(pid as i32));
+        group.into_iter().for_each(|group| _ = kill_process_group(group, Signal::KILL));
+    }
+}
+
+impl McpServer {
+    pub fn new(config: ServerConfig) -> Self {
+        Self { config, connection: Mutex::default() }
+    }
+
+    pub async fn tools(&self) -> Result<Vec<Tool>, String> {
+        let listed = timeout(START_TIMEOUT, async {
+            self.connection().await?.service.list_all_tools().await.map_err(|error| self.explain(&error))
+        });
+        listed.await.unwrap_or_else(|_| Err("it did not list its tools within 60 s".to_owned()))
+    }
+
+    /// A call is never repeated, since it may have had its effect. The next one gets a new server if need be.
+    pub async fn call(&self, request: CallToolRequestParams, limit: Duration) -> Result<CallToolResult, String> {
+        let connection = self.connection().await?;
+        let why = match timeout(limit, connection.service.call_tool(request)).await {
+            Ok(Ok(result)) => return Ok(result),
+            Ok(Err(ServiceError::McpError(refusal))) => return Err(self.redacted(refusal.message.into_owned())),
+            Ok(Err(error)) => self.explain(&error),
+            Err(_) => format!("it did not answer within {:.0} s", limit.as_secs_f64()),
+        };
+        // One slow call does not mean that the other runs' calls are lost.
+        let ping = rmcp::model::ClientRequest::PingRequest(Default::default());
+        let answered = timeout(PROBE_TIMEOUT, connection.service.send_request(ping)).await;
+        if !matches!(answered, Ok(Ok(_) | Err(ServiceError::McpError(_)))) {
+            self.connection.lock().await.take_if(|current| Arc::ptr_eq(current, &connection));
+        }
+        Err(why)
+    }
+
+    async fn connection(&self) -> Result<Arc<Connection>, String> {
+        let mut slot = self.connection.lock().await;
+        if let Some(open) = slot.as_ref().filter(|open| !open.service.is_transport_closed()) {
+            return Ok(open.clone());
+        }
+        let connected =
+            timeout(START_TIMEOUT, self.connect()).await.map_err(|_| "it did not start within 60 s".to_owned())?;
+        Ok(slot.insert(Arc::new(connected.map_err(|error| self.explain(&*error))?)).clone())
+    }
+
+    async fn connect(&self) -> Result<Connection, Box<dyn std::error::Error + Send + Sync>> {
+        match &self.config.transport {
+            Transport::Stdio { command, arguments, variables, folder } => {
+                let mut process = tokio::process::Command::new(command);
+                process
+                    .env_clear()
+                    .envs(crate::sandbox::inherited_variables(&["HOME".to_owned(), "TMPDIR".to_owned()]))
+                    .envs(variables);
+                process.args(arguments).current_dir(folder.as_deref().unwrap_or(".")).process_group(0);
+                let mut process = Process(process.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+                let (output, input) = process.0.stdout.take().zip(process.0.stdin.take()).ok_or("it has no pipes")?;
+                let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
+                Ok(Connection { service: ().serve(transport).await?, _process: Some(process) })
+            }
+            Transport::Http { url, headers } => {
+                let client = http::client_for(url).default_headers(headers.clone()).build()?;
+                let transport = StreamableHttpClientTransport::with_client(
+                    client,
+                    StreamableHttpClientTransportConfig::with_uri(url.as_str()),
+                );
+                Ok(Connection { service: ().serve(transport).await?, _process: None })
+            }
+        }
+    }
+
+    /// Transport errors quote the URL, any part of which may be a key.
+    fn explain(&self, error: &dyn std::error::Error) -> String {
+        let mut text = error.to_string();
+        if let Transport::Http { url, .. } = &self.config.transport {
+            text = text.replace(url.as_str(), &url.origin().ascii_serialization());
+        }
+        // The transport's Rust type, in brackets, says nothing to a user.
+        if let Some((before, rest)) = text.split_once(" [rmcp::") {
+            text = format!("{before}{}", rest.rsplit_once(">]").map_or(rest, |(_, after)| after));
+        }
+        excerpt(&self.redacted(text), 400)
+    }
+
+    pub fn redacted(&self, mut text: String) -> String {
+        self.config.secrets.iter().for_each(|secret| secret.redact(&mut text));
+        text
+    }
+}

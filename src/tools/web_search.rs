@@ -1,0 +1,93 @@
+use std::{fmt::Write, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Called, Effect, Tool, ToolContext, ToolError, mistake};
+use crate::web::{Found, ServiceError, Web};
+
+const MAX_QUERY_CHARS: usize = 1000;
+
+pub struct WebSearch(pub Arc<Web>);
+pub struct ScholarSearch(pub Arc<Web>);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Arguments {
+    query: String,
+}
+
+impl Tool for WebSearch {
+    const NAME: &str = "WebSearch";
+    const DESCRIPTION: &str = "Search the web.";
+    const EFFECT: Effect = Effect::ReadsTheWeb;
+    type Arguments = Arguments;
+
+    async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
+        let found = self.0.search(arguments.query()?).await.map_err(|failures| not_searched(&failures))?;
+        Ok(listing(&found, |hit| {
+            context.sources.name(&hit.url, &hit.title);
+            vec![hit.title.clone(), hit.url.clone(), hit.date.clone(), hit.snippet.clone()]
+        })
+        .into())
+    }
+}
+
+impl Tool for ScholarSearch {
+    const NAME: &str = "ScholarSearch";
+    const DESCRIPTION: &str = "Search for scientific papers by title or keywords.";
+    const EFFECT: Effect = Effect::ReadsTheWeb;
+    type Arguments = Arguments;
+
+    async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
+        let found = self.0.find_papers(arguments.query()?).await.map_err(|failures| not_searched(&failures))?;
+        Ok(listing(&found, |paper| {
+            [&paper.url(), &paper.pdf].into_iter().for_each(|url| context.sources.name(url, &paper.title));
+            let numbers =
+                [paper.year.map(|year| year.to_string()), paper.citations.map(|count| format!("cited by {count}"))];
+            let facts = [&paper.authors, &paper.venue]
+                .into_iter()
+                .chain(numbers.iter().flatten())
+                .filter(|fact| !fact.is_empty());
+            let pdf = if paper.pdf.is_empty() { String::new() } else { format!("PDF: {}", paper.pdf) };
+            vec![
+                paper.title.clone(),
+                paper.url(),
+                facts.cloned().collect::<Vec<_>>().join("; "),
+                pdf,
+                paper.summary.clone(),
+            ]
+        })
+        .into())
+    }
+}
+
+impl Arguments {
+    fn query(&self) -> Result<&str, ToolError> {
+        match self.query.trim() {
+            query if !query.contains(char::is_alphanumeric) => mistake("The query is empty. Give a few keywords."),
+            query if query.chars().count() > MAX_QUERY_CHARS => mistake("The query is too long. Give a few keywords."),
+            query => Ok(query),
+        }
+    }
+}
+
+fn not_searched(failures: &[ServiceError]) -> ToolError {
+    ToolError::Mistake(format!("The search did not run, so this says nothing about what exists. {}", joined(failures)))
+}
+
+pub(super) fn joined(failures: &[ServiceError]) -> String {
+    failures.iter().map(|failure| format!("{failure}.")).collect::<Vec<_>>().join(" ")
+}
+
+fn listing<T>(found: &Found<T>, lines_of: impl Fn(&T) -> Vec<String>) -> String {
+    let mut text =
+        if found.items.is_empty() { "No results. Try other or fewer words.\n".to_owned() } else { String::new() };
+    for (item, number) in found.items.iter().zip(1..) {
+        let lines: Vec<String> = lines_of(item).into_iter().filter(|line| !line.is_empty()).collect();
+        let _ = writeln!(text, "{number}. {}\n", lines.join("\n"));
+    }
+    if !found.failures.is_empty() {
+        let _ = write!(text, "[Not every service answered. {}]", joined(&found.failures));
+    }
+    text
+}

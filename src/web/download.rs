@@ -1,0 +1,209 @@
+//! Fetching a URL that a model chose.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use reqwest::{
+    Client, Response, Url,
+    dns::{Name, Resolve, Resolving},
+    header, redirect,
+};
+use tokio::{net::lookup_host, sync::Semaphore};
+
+use super::address::is_public;
+use crate::http::{self, BodyError};
+
+const MAX_BYTES: usize = 50 << 20;
+const MAX_REDIRECTS: usize = 10;
+const MAX_AT_ONCE: usize = 64;
+const SILENCE: Duration = Duration::from_secs(30);
+const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; rhea/", env!("CARGO_PKG_VERSION"), ")");
+const PROXY_VARIABLES: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum DownloadError {
+    #[error("only http and https URLs can be fetched")]
+    Scheme,
+    #[error(
+        "it leads to a private or local address, which is not fetched unless the operator gives --allow-private-fetch"
+    )]
+    Private,
+    #[error("the site answered HTTP {0}")]
+    Status(u16),
+    #[error("it is over 50 MiB")]
+    TooLarge,
+    #[error("it redirects more than {MAX_REDIRECTS} times")]
+    Redirects,
+    #[error("the site could not be reached: {0}")]
+    Unreachable(String),
+}
+
+pub struct Download {
+    /// After redirects.
+    pub url: Url,
+    /// In lower case, without parameters.
+    pub media_type: String,
+    pub charset: Option<String>,
+    pub bytes: Bytes,
+}
+
+impl Download {
+    pub(super) fn new(url: Url, response: &Response, bytes: Vec<u8>) -> Self {
+        let content_type = response
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok()?.parse::<mime::Mime>().ok());
+        Self {
+            url,
+            media_type: content_type.as_ref().map(|it| it.essence_str().to_owned()).unwrap_or_default(),
+            charset: content_type
+                .as_ref()
+                .and_then(|it| it.get_param(mime::CHARSET))
+                .map(|charset| charset.to_string()),
+            bytes: bytes.into(),
+        }
+    }
+}
+
+pub struct Downloader {
+    allow_private: bool,
+    proxy_hosts: Arc<[String]>,
+    client: OnceLock<Client>,
+    /// Bounds the memory of downloads under way.
+    slots: Semaphore,
+}
+
+impl Downloader {
+    pub(super) fn new(allow_private: bool) -> Self {
+        let proxies = PROXY_VARIABLES.into_iter().flat_map(std::env::var);
+        let proxy_hosts =
+            proxies.filter_map(|proxy| Some(proxy.parse::<axum::http::Uri>().ok()?.host()?.to_owned())).collect();
+        Self { allow_private, proxy_hosts, client: OnceLock::new(), slots: Semaphore::new(MAX_AT_ONCE) }
+    }
+
+    /// Redirects are followed here, so that each step is checked like the first.
+    pub async fn get(&self, url: &Url) -> Result<Download, DownloadError> {
+        let _slot = self.slots.acquire().await;
+        let mut url = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            self.check(&url).await?;
+            let request = self
+                .client()?
+                .get(url.clone())
+                .header(header::ACCEPT, "text/html,application/pdf,text/*;q=0.9,*/*;q=0.8");
+            let mut response = request.send().await?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|to| url.join(&String::from_utf8_lossy(to.as_bytes())).ok());
+            match location {
+                Some(next) if response.status().is_redirection() => url = next,
+                _ if !response.status().is_success() => return Err(DownloadError::Status(response.status().as_u16())),
+                _ => {
+                    let bytes = http::read_body(&mut response, MAX_BYTES).await?;
+                    let _ = (url.set_username(""), url.set_password(None));
+                    return Ok(Download::new(url, &response, bytes));
+                }
+            }
+        }
+        Err(DownloadError::Redirects)
+    }
+
+    /// Names are checked by the resolver as they are connected to. A proxy resolves names itself, so then
+    /// they are also looked up here.
+    async fn check(&self, url: &Url) -> Result<(), DownloadError> {
+        if !["http", "https"].contains(&url.scheme()) {
+            return Err(DownloadError::Scheme);
+        }
+        let skips_the_resolver = literal(url).is_some() || !self.proxy_hosts.is_empty();
+        if !self.allow_private && skips_the_resolver && is_private(url).await {
+            Err(DownloadError::Private)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn client(&self) -> Result<&Client, DownloadError> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let mut builder = Client::builder().user_agent(USER_AGENT).redirect(redirect::Policy::none());
+        if !self.allow_private {
+            builder = builder.dns_resolver(PublicOnly { proxy_hosts: self.proxy_hosts.clone() });
+        }
+        let client = builder.connect_timeout(SILENCE).read_timeout(SILENCE).pool_max_idle_per_host(2).build()?;
+        Ok(self.client.get_or_init(|| client))
+    }
+}
+
+fn literal(url: &Url) -> Option<IpAddr> {
+    url.host_str()?.trim_matches(['[', ']']).parse().ok()
+}
+
+/// A name that does not resolve here is not known to be private.
+pub(super) async fn is_private(url: &Url) -> bool {
+    match literal(url) {
+        Some(address) => !is_public(address),
+        None => lookup_host((url.host_str().unwrap_or_default(), 0))
+            .await
+            .is_ok_and(|mut found| found.any(|it| !is_public(it.ip()))),
+    }
+}
+
+/// Checks the very addresses that will be connected to, so a name cannot change between check and use.
+struct PublicOnly {
+    proxy_hosts: Arc<[String]>,
+}
+
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        let is_proxy = self.proxy_hosts.iter().any(|host| host.eq_ignore_ascii_case(name.as_str()));
+        Box::pin(async move {
+            let found: Vec<SocketAddr> = lookup_host((name.as_str(), 0)).await?.collect();
+            if !is_proxy && found.iter().any(|address| !is_public(address.ip())) {
+                return Err(DownloadError::Private.into());
+            }
+            Ok(Box::new(found.into_iter()) as reqwest::dns::Addrs)
+        })
+    }
+}
+
+impl From<reqwest::Error> for DownloadError {
+    fn from(error: reqwest::Error) -> Self {
+        if http::innermost(&error).is::<Self>() { Self::Private } else { Self::Unreachable(http::root_cause(error)) }
+    }
+}
+
+impl From<BodyError> for DownloadError {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::TooLarge => Self::TooLarge,
+            BodyError::Cut(error) => error.into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every step of a redirect goes through `check`, which connects to nothing.
+    #[tokio::test]
+    async fn an_address_is_refused_however_it_is_spelt() {
+        let downloader = Downloader::new(false);
+        for url in [
+            "http://169.254.169.254/",
+            "http://0x7f.1/",
+            "http://2130706433/",
+            "http://[::ffff:10.0.0.1]/",
+            "https://a.example@192.168.0.1/",
+        ] {
+            assert!(matches!(downloader.check(&url.parse().unwrap()).await, Err(DownloadError::Private)), "{url}");
+        }
+        assert!(downloader.check(&"http://1.1.1.1/".parse().unwrap()).await.is_ok());
+    }
+}

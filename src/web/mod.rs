@@ -1,0 +1,110 @@
+//! The outside world: search, literature, page readers and MinerU. One `Web` serves all runs.
+
+mod address;
+mod download;
+mod mineru;
+mod readers;
+mod scholar;
+mod search;
+mod service;
+
+use std::{sync::Arc, time::Duration};
+
+pub use download::{Download, DownloadError};
+use moka::future::Cache;
+pub use readers::Reader;
+pub use scholar::{Library, Paper};
+pub use search::{Engine, Hit};
+pub use service::{ServiceError, Trouble};
+
+use self::{download::Downloader, mineru::MinerU, service::Http};
+use crate::config::Settings;
+
+/// How long a look-up's result is used again.
+pub const FRESH_FOR: Duration = Duration::from_secs(15 * 60);
+const QUERIES_KEPT: u64 = 2000;
+
+pub struct Web {
+    pub engines: Vec<Engine>,
+    pub libraries: Vec<Library>,
+    pub readers: Vec<Reader>,
+    pub mineru: Option<MinerU>,
+    pub downloader: Downloader,
+    searches: Cache<String, Arc<Found<Hit>>>,
+    papers: Cache<String, Arc<Found<Paper>>>,
+}
+
+/// What a query gave, and which services failed along the way.
+pub struct Found<T> {
+    pub items: Vec<T>,
+    pub failures: Vec<ServiceError>,
+}
+
+impl Web {
+    pub fn new(settings: &Settings, allow_private: bool) -> Self {
+        let http = Arc::new(Http::new(settings));
+        let engines = Engine::configured(settings, &http);
+        Self {
+            libraries: Library::configured(settings, &http),
+            readers: Reader::configured(settings, &http),
+            mineru: MinerU::configured(settings, &http),
+            downloader: Downloader::new(allow_private),
+            engines,
+            searches: cache(),
+            papers: cache(),
+        }
+    }
+
+    /// Asks each engine in turn until one answers. An error means that none did.
+    pub async fn search(&self, query: &str) -> Result<Arc<Found<Hit>>, Arc<Vec<ServiceError>>> {
+        let ask = async {
+            let mut failures = Vec::new();
+            for engine in &self.engines {
+                match engine.search(query).await {
+                    Ok(items) => return Ok(Arc::new(Found { items, failures })),
+                    Err(failure) => failures.push(failure),
+                }
+            }
+            Err(failures)
+        };
+        self.searches.try_get_with_by_ref(query, ask).await
+    }
+
+    /// Asks Serper if it has a key; else, or if it fails, all the open libraries at once.
+    pub async fn find_papers(&self, query: &str) -> Result<Arc<Found<Paper>>, Arc<Vec<ServiceError>>> {
+        let ask = async {
+            let mut failures = Vec::new();
+            for tier in self.libraries.chunk_by(|a, b| a.is_open() == b.is_open()) {
+                let mut lists = Vec::new();
+                for result in futures_util::future::join_all(tier.iter().map(|library| library.search(query))).await {
+                    result.map(|list| lists.push(list)).unwrap_or_else(|failure| failures.push(failure));
+                }
+                if !lists.is_empty() {
+                    return Ok(Arc::new(Found { items: scholar::merge(lists), failures }));
+                }
+            }
+            Err(failures)
+        };
+        let found = self.papers.try_get_with_by_ref(query, ask).await?;
+        // Nothing from some libraries and a failure from the rest is not worth remembering.
+        if found.items.is_empty() && !found.failures.is_empty() {
+            self.papers.invalidate(query).await;
+        }
+        Ok(found)
+    }
+}
+
+/// Identical look-ups at the same time share one request. Failures are not kept.
+fn cache<T: Clone + Send + Sync + 'static>() -> Cache<String, T> {
+    Cache::builder().max_capacity(QUERIES_KEPT).time_to_live(FRESH_FOR).build()
+}
+
+/// Text from a service on one line, without markup.
+fn plain(value: &serde_json::Value, limit: usize) -> String {
+    let text = value.as_str().unwrap_or_default().replace("<strong>", "").replace("</strong>", "");
+    crate::message::excerpt(&html_escape::decode_html_entities(&text), limit)
+}
+
+fn list(value: &serde_json::Value) -> impl Iterator<Item = &serde_json::Value> {
+    value.as_array().into_iter().flatten()
+}

@@ -1,0 +1,122 @@
+//! General web search.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{
+    list, plain,
+    service::{Http, Service, ServiceError, Trouble},
+};
+use crate::config::Settings;
+
+const HITS: usize = 10;
+
+pub struct Hit {
+    pub title: String,
+    pub url: String,
+    pub date: String,
+    pub snippet: String,
+}
+
+pub struct Engine {
+    kind: Kind,
+    service: Service,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Serper,
+    SearXng,
+    Brave,
+    Tavily,
+}
+
+impl Engine {
+    pub(super) fn configured(settings: &Settings, http: &Arc<Http>) -> Vec<Self> {
+        let keyed = |kind, name, base, key: &Option<_>| {
+            key.as_ref().map(|key| Self { kind, service: Service::new(name, base, Some(key), http) })
+        };
+        let engines = [
+            keyed(Kind::Serper, "Serper", &settings.serper_url, &settings.serper_key),
+            settings
+                .searxng_url
+                .as_ref()
+                .map(|base| Self { kind: Kind::SearXng, service: Service::new("SearXNG", base, None, http) }),
+            keyed(Kind::Brave, "Brave", &settings.brave_url, &settings.brave_key),
+            keyed(Kind::Tavily, "Tavily", &settings.tavily_url, &settings.tavily_key),
+        ];
+        engines.into_iter().flatten().collect()
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.service.name
+    }
+
+    pub async fn search(&self, query: &str) -> Result<Vec<Hit>, ServiceError> {
+        let (service, key) = (&self.service, self.service.key().unwrap_or_default());
+        let url = || service.url("search");
+        Ok(match self.kind {
+            Kind::Serper => {
+                let reply =
+                    service.json(|http| http.post(url()).header("x-api-key", key).json(&json!({"q": query}))).await?;
+                hits(&reply["organic"], ["link", "snippet", "date"])
+            }
+            Kind::SearXng => self.searxng(query).await?,
+            Kind::Brave => {
+                let words = query.split_whitespace().take(50).collect::<Vec<_>>().join(" ");
+                let fields = [("q", crate::message::head(&words, 400)), ("count", "10"), ("text_decorations", "false")];
+                let request = |http: &reqwest::Client| {
+                    http.get(service.url("web/search")).header("x-subscription-token", key).query(&fields)
+                };
+                hits(
+                    &service.json(|http| request(http).header("accept", "application/json")).await?["web"]["results"],
+                    ["url", "description", "age"],
+                )
+            }
+            Kind::Tavily => {
+                let reply = service
+                    .json(|http| http.post(url()).bearer_auth(key).json(&json!({"query": query, "max_results": HITS})))
+                    .await?;
+                hits(&reply["results"], ["url", "content", "published_date"])
+            }
+        })
+    }
+
+    async fn searxng(&self, query: &str) -> Result<Vec<Hit>, ServiceError> {
+        // A word that starts with `!` would choose an engine or redirect.
+        let query = query.split_whitespace().map(|word| word.trim_start_matches('!')).collect::<Vec<_>>().join(" ");
+        let reply = self
+            .service
+            .json(|http| http.get(self.service.url("search")).query(&[("q", query.as_str()), ("format", "json")]))
+            .await;
+        let reply = reply.map_err(|error| match error.detail.starts_with("HTTP 403") {
+            true => {
+                self.service.error(Trouble::Refused, "HTTP 403; add `json` to `search.formats` in its settings.yml")
+            }
+            false => error,
+        })?;
+        match hits(&reply["results"], ["url", "content", "publishedDate"]) {
+            hits if hits.is_empty() && list(&reply["unresponsive_engines"]).next().is_some() => {
+                Err(self.service.error(
+                    Trouble::Unavailable,
+                    &format!("its engines did not answer: {}", reply["unresponsive_engines"]),
+                ))
+            }
+            hits => Ok(hits),
+        }
+    }
+}
+
+fn hits(results: &Value, [url, snippet, date]: [&str; 3]) -> Vec<Hit> {
+    let hit = |result: &Value| {
+        let url = result[url].as_str()?.to_owned();
+        Some(Hit {
+            title: plain(&result["title"], 200),
+            url,
+            date: plain(&result[date], 40),
+            snippet: plain(&result[snippet], 400),
+        })
+    };
+    list(results).filter_map(hit).take(HITS).collect()
+}

@@ -1,0 +1,204 @@
+//! What all outside services share: pacing, one more try, and errors that name their cause but never a key.
+
+use std::{
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+    time::Duration,
+};
+
+use reqwest::{Client, RequestBuilder, Response, Url};
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    config::{Secret, Settings},
+    http::{self, BodyError},
+    message::excerpt,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// A look-up that would have to wait longer for its turn fails at once.
+const LONGEST_QUEUE: Duration = Duration::from_secs(12);
+const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const MAX_REPLY_BYTES: usize = 50 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trouble {
+    BadKey,
+    Quota,
+    RateLimit,
+    /// Down, or out of reach.
+    Unavailable,
+    /// It objects to this request.
+    Refused,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{service} {}: {detail}", match .trouble {
+    Trouble::BadKey => "rejected its key",
+    Trouble::Quota => "has used up its quota",
+    Trouble::RateLimit => "is at its rate limit",
+    Trouble::Unavailable => "is unavailable",
+    Trouble::Refused => "refused the request",
+})]
+pub struct ServiceError {
+    pub service: &'static str,
+    pub trouble: Trouble,
+    pub detail: String,
+}
+
+/// Clients are built at first use, since loading certificates would slow the server's start.
+pub struct Http {
+    direct: OnceLock<Client>,
+    proxied: OnceLock<Client>,
+    verbose: bool,
+}
+
+impl Http {
+    pub fn new(settings: &Settings) -> Self {
+        Self { direct: OnceLock::new(), proxied: OnceLock::new(), verbose: settings.debug_web }
+    }
+}
+
+pub struct Service {
+    pub name: &'static str,
+    pub base: Url,
+    key: Option<Secret>,
+    /// The least time between requests, from all runs together.
+    interval: Duration,
+    next_turn: Mutex<Instant>,
+    http: Arc<Http>,
+}
+
+impl Service {
+    pub fn new(name: &'static str, base: &Url, key: Option<&Secret>, http: &Arc<Http>) -> Self {
+        Self {
+            name,
+            base: base.clone(),
+            key: key.cloned(),
+            interval: Duration::ZERO,
+            next_turn: Mutex::new(Instant::now()),
+            http: http.clone(),
+        }
+    }
+
+    pub fn every(self, milliseconds: u64) -> Self {
+        Self { interval: Duration::from_millis(milliseconds), ..self }
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_ref().map(Secret::expose)
+    }
+
+    pub fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    pub fn error(&self, trouble: Trouble, detail: &str) -> ServiceError {
+        ServiceError { service: self.name, trouble, detail: excerpt(&self.redacted(detail.to_owned()), 300) }
+    }
+
+    pub fn redacted(&self, mut text: String) -> String {
+        self.key.iter().for_each(|key| key.redact(&mut text));
+        text
+    }
+
+    pub async fn json(&self, request: impl Fn(&Client) -> RequestBuilder) -> Result<Value, ServiceError> {
+        let (_, body) = self.send(request).await?;
+        let json = serde_json::from_slice(&body).ok().filter(Value::is_object);
+        json.ok_or_else(|| {
+            self.error(Trouble::Unavailable, &format!("its reply is not JSON: {}", String::from_utf8_lossy(&body)))
+        })
+    }
+
+    /// The reply's head and body. A passing fault gets one more try.
+    pub async fn send(&self, request: impl Fn(&Client) -> RequestBuilder) -> Result<(Response, Vec<u8>), ServiceError> {
+        let sent = match self.send_once(&request).await {
+            Err(first) if matches!(first.trouble, Trouble::RateLimit | Trouble::Unavailable) => self
+                .send_once(&request)
+                .await
+                .map_err(|second| if second.trouble == first.trouble { first } else { second }),
+            sent => sent,
+        };
+        match &sent {
+            Err(error) if matches!(error.trouble, Trouble::BadKey | Trouble::Quota) || self.http.verbose => {
+                tracing::warn!("{error}")
+            }
+            Ok((_, body)) if self.http.verbose => tracing::info!("{} sent {} bytes", self.name, body.len()),
+            _ => {}
+        }
+        sent
+    }
+
+    async fn send_once(
+        &self,
+        request: &impl Fn(&Client) -> RequestBuilder,
+    ) -> Result<(Response, Vec<u8>), ServiceError> {
+        sleep_until(self.take_turn()?).await;
+        let unavailable = |error| self.error(Trouble::Unavailable, &http::root_cause(error));
+        let mut response = request(self.client().map_err(unavailable)?).send().await.map_err(unavailable)?;
+        let body = http::read_body(&mut response, MAX_REPLY_BYTES).await.map_err(|error| match error {
+            BodyError::TooLarge => self.error(Trouble::Refused, "its reply is over 50 MiB"),
+            BodyError::Cut(error) => unavailable(error),
+        })?;
+        if response.status().is_success() {
+            return Ok((response, body));
+        }
+        let error = self.classify(&response, &String::from_utf8_lossy(&body));
+        if error.trouble == Trouble::RateLimit {
+            let pause = http::retry_after(response.headers()).unwrap_or(DEFAULT_PAUSE).min(LONGEST_PAUSE);
+            let mut next_turn = self.next_turn.lock().unwrap_or_else(PoisonError::into_inner);
+            *next_turn = next_turn.max(Instant::now() + pause);
+        }
+        Err(error)
+    }
+
+    fn take_turn(&self) -> Result<Instant, ServiceError> {
+        let mut next_turn = self.next_turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = next_turn.max(Instant::now());
+        match turn - Instant::now().min(turn) {
+            wait if wait > LONGEST_QUEUE => {
+                Err(self.error(Trouble::RateLimit, &format!("the next free turn is in {} s", wait.as_secs())))
+            }
+            _ => {
+                *next_turn = turn + self.interval;
+                Ok(turn)
+            }
+        }
+    }
+
+    fn client(&self) -> reqwest::Result<&Client> {
+        let is_local = http::is_loopback(&self.base);
+        let slot = if is_local { &self.http.direct } else { &self.http.proxied };
+        if let Some(client) = slot.get() {
+            return Ok(client);
+        }
+
+        let client = http::client_for(&self.base).timeout(TIMEOUT).build()?;
+        Ok(slot.get_or_init(|| client))
+    }
+
+    fn classify(&self, response: &Response, body: &str) -> ServiceError {
+        let (status, lower) = (response.status().as_u16(), body.to_lowercase());
+        let budget = response
+            .headers()
+            .get("x-ratelimit-remaining-usd")
+            .and_then(|left| left.to_str().ok()?.parse::<f64>().ok());
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let trouble = match status {
+            402 | 432 | 433 => Trouble::Quota,
+            400 if says(&["not enough credits"]) => Trouble::Quota,
+            429 if says(&["budget", "quota_limited"]) || budget.is_some_and(|dollars| dollars < 0.001) => {
+                Trouble::Quota
+            }
+            429 => Trouble::RateLimit,
+            401 | 403 if self.key.is_some() => Trouble::BadKey,
+            422 if says(&["subscription_token_invalid"]) => Trouble::BadKey,
+            406 | 408 | 500.. => Trouble::Unavailable,
+            _ => Trouble::Refused,
+        };
+        self.error(trouble, &format!("HTTP {status} {body}"))
+    }
+}

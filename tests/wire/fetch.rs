@@ -1,0 +1,178 @@
+use std::io::Write;
+
+use crate::support::*;
+
+const READER_KEY: &str = "reader-key-c9f0f895fb98";
+
+fn open() -> Setup {
+    setup().flags("--allow-private-fetch")
+}
+
+/// The result of fetching a new path that gives `reply`.
+fn fetched(rhea: &Rhea, reply: Vec<u8>, others: &[(&str, Vec<u8>)]) -> String {
+    rhea.site.serves(&[&[("/page", reply)], others].concat());
+    rhea.result(call("WebFetch", json!({"url": format!("{}/page/{}", rhea.site.url, fastrand::u32(..))})))
+}
+
+fn html(body: impl AsRef<[u8]>) -> Vec<u8> {
+    typed("text/html", body)
+}
+
+#[test]
+fn a_page_keeps_its_title_tables_code_and_links() {
+    let rhea = open().start();
+    let page = format!(
+        "<title>Tide\n tables</title><style>p {{}}</style><nav><a href=/>MENU</a></nav><script>SCRIPT</script><h2>Heights</h2><p>{}\
+         <a href='../more?a=1' title=TIP>More</a> <a href='javascript:x()'>inert</a> <img src='data:image/png;base64,AAAA' alt='a plot'></p>\
+         <table><tr><td>Port<td>m<tr><td>Brest<td>7.1</table><pre><code class='language-python'>if a &lt; b:\n    pass</code></pre>",
+        "The sea rises, and it falls. ".repeat(30)
+    );
+    let result = fetched(&rhea, html(page), &[]);
+    let link = format!("[More]({}/more?a=1) inert a plot", rhea.site.url);
+    [
+        "Title: Tide tables\n",
+        "## Heights",
+        &link,
+        "| Port | m |",
+        "| Brest | 7.1 |",
+        "```python\nif a < b:\n    pass\n```",
+    ]
+    .iter()
+    .for_each(|part| has(&result, part));
+    ["MENU", "SCRIPT", "TIP", "base64", "p {"].iter().for_each(|part| lacks(&result, part));
+}
+
+#[test]
+fn any_declared_charset_and_kind_is_read() {
+    let rhea = open().start();
+    let picture = crate::pictures::png(image::RgbImage::new(4, 4));
+    for (reply, expected) in [
+        (typed("text/html; charset=\"ISO-8859-1\"", b"<meta charset=utf-8><p>caf\xe9"), "café"),
+        (html(b"<meta http-equiv=Content-Type content='text/html; CHARSET=gbk'><p>\xb3\xb1\xcf\xab"), "潮汐"),
+        (html(utf16("<p>café")), "café"),
+        (typed("text/plain; charset=shift_jis", b"<p>\x92\xaa"), "<p>潮"),
+        (response(200, "", "<!DOCTYPE html><b>bold</b>"), "**bold**"),
+        (typed("application/octet-stream", pdf(&[text_page("The tide turns at noon.")])), "The tide turns at noon."),
+        (
+            typed("application/vnd.openxmlformats-officedocument.wordprocessingml.document", docx(&["In Word"])),
+            "In Word",
+        ),
+        (typed("image/png", picture), "$OUTPUTS/download_1.png, for ReadImage"),
+        (typed("application/zip", b"PK\x03\x04\0\0"), "not text"),
+        (response(404, "", "gone"), "HTTP 404"),
+    ] {
+        has(&fetched(&rhea, reply, &[]), expected);
+    }
+}
+
+#[test]
+fn a_page_that_ties_up_its_parser_costs_only_a_result() {
+    let rhea = open().env("WEBFETCH_TIMEOUT_SECONDS", "2").start();
+    has(&fetched(&rhea, html("<div>".repeat(2_000_000)), &[]), "The page was not fetched");
+}
+
+#[test]
+fn line_ranges_page_through_one_download() {
+    let rhea = open().env("WEBFETCH_MAX_CHARS", "5000").start();
+    rhea.site.serves(&[("/", typed("text/plain", format!("one\n{}\nlast", "word ".repeat(2000))))]);
+    let page = |line: u32, fragment: &str| {
+        ("WebFetch", json!({"url": format!("{}/{fragment}", rhea.site.url), "start_line": line, "max_chars": 99_999}))
+    };
+    let results = rhea.results([calls(&[page(1, ""), page(4, "#end")])]);
+    assert!(
+        results[0].contains("Lines: 5\n")
+            && results[0].ends_with("Go on with start_line=3.]")
+            && results[1].ends_with("\nlast\n"),
+        "{results:?}"
+    );
+    assert_eq!(rhea.site.visits("/").len(), 1);
+}
+
+#[test]
+fn local_addresses_are_refused_before_any_request() {
+    let rhea = setup().env("JINA_KEY", READER_KEY).start();
+    for url in [
+        rhea.site.url.clone(),
+        rhea.site.url.replace("127.0.0.1", "localhost"),
+        rhea.site.url.replace("127.0.0.1", "0x7f.1"),
+    ] {
+        has(&rhea.result(call("WebFetch", json!({"url": url}))), "--allow-private-fetch");
+    }
+    has(&rhea.result(call("WebFetch", json!({"url": "file:///etc/hostname"}))), "only http and https");
+    assert!(rhea.site.visits("/").is_empty());
+}
+
+#[test]
+fn each_redirect_is_checked_and_downloads_are_capped_after_decompression() {
+    let rhea = open().start();
+    let to = |place: &str| response(302, &format!("location: {place}\r\n"), "");
+    has(&fetched(&rhea, to("/moved"), &[("/moved", typed("text/plain", "here"))]), "/moved\nLines: 1\n\nhere");
+    has(&fetched(&rhea, to("file:///etc/hostname"), &[]), "only http and https");
+    has(&fetched(&rhea, to("/page"), &[]), "more than 10 times");
+
+    // One compressed mebibyte, sixty times over.
+    let mut member = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
+    member.write_all(&vec![b'a'; 1 << 20]).and_then(|()| member.flush()).unwrap();
+    let bomb = [&b"\x1f\x8b\x08\0\0\0\0\0\0\xff"[..], &member.get_ref().repeat(60)].concat();
+    has(&fetched(&rhea, response(200, "content-encoding: gzip\r\n", bomb), &[]), "over 50 MiB");
+}
+
+#[test]
+fn jina_steps_in_only_for_blocked_and_empty_pages() {
+    let rhea = open().env("JINA_KEY", READER_KEY).start();
+    let jina = |reply| [("/jina", reply)];
+    let good = jina(data(200, json!({"data": {"title": "T", "content": "RENDERED"}})));
+    let (blocked, shell) = (|| response(403, "", ""), || html("<div id=app></div><script src=a.js></script>"));
+    for reply in [html("<title>Just a moment...</title>Checking"), shell(), blocked()] {
+        has(&fetched(&rhea, reply, &good), "RENDERED");
+    }
+    has(&rhea.site.visits("/jina")[0].head, &format!("Bearer {READER_KEY}"));
+    lacks(&rhea.site.visits("/page")[0].head, READER_KEY);
+    for reply in [html("<p>plain"), response(404, "", "")] {
+        lacks(&fetched(&rhea, reply, &good), "RENDERED");
+    }
+    for (reply, cause) in [
+        (data(200, json!({"data": {"content": "Not found", "warning": "Target URL returned error 404"}})), "error 404"),
+        (data(200, json!({"data": {"content": ""}})), "got no page"),
+        (response(402, "", ""), "Jina has used up its quota"),
+        (response(401, "", ""), "Jina rejected its key"),
+    ] {
+        let result = fetched(&rhea, blocked(), &jina(reply));
+        assert!(result.starts_with("Error") && result.contains("HTTP 403") && result.contains(cause), "{result}");
+    }
+    has(&fetched(&rhea, shell(), &[]), "may need a browser");
+}
+
+#[test]
+fn scrapedo_steps_in_and_its_key_stays_out_of_the_records() {
+    let rhea = open().env("SCRAPEDO_KEY", READER_KEY).start();
+    let through = |reply| fetched(&rhea, response(429, "", ""), &[("/scrapedo", reply)]);
+    has(
+        &through(response(401, "", format!("bad token={READER_KEY}"))),
+        "ScrapeDo rejected its key: it answers the same when out of credit",
+    );
+    has(rhea.site.visits("/scrapedo")[0].target(), &format!("token={READER_KEY}&url=http%3A%2F%2F127"));
+    [rhea.record("trace_"), rhea.log.lock().unwrap().clone()].iter().for_each(|text| lacks(text, READER_KEY));
+    has(&through(html("<p>RENDERED")), "RENDERED");
+    has(&through(html("")), "HTTP 429");
+    let cut = through(Vec::new());
+    assert!(cut.contains("ScrapeDo is unavailable") && !cut.contains(READER_KEY), "{cut}");
+}
+
+#[test]
+fn every_cell_of_a_table_keeps_its_column() {
+    let rhea = open().start();
+    let page = "<table><tr><th>Kind<td>neap<tr><th>Range<td>low</table>\
+        <table><thead><tr><th rowspan=2>Port<th colspan=2>Height<tr><th>May<th>June</thead>\
+        <tr><td rowspan=2>Cork<td>1<td>2<tr><td>3<td>4</table>\
+        <table><tr><td>Note<td><pre>run <b>this</b><br>now</pre></table>";
+    let result = fetched(&rhea, html(page), &[]);
+    let rows = [
+        "| Kind | neap |",
+        "| Range | low |",
+        "| Port | May | June |",
+        "| Cork | 1 | 2 |\n| Cork | 3 | 4 |",
+        "Note\n\n```\nrun this\nnow\n```",
+    ];
+    rows.iter().for_each(|part| has(&result, part));
+}
