@@ -19,11 +19,15 @@ pub fn rhea() -> [OsString; 2] {
     [env!("CARGO_BIN_EXE_rhea").into(), "serve".into()]
 }
 
-/// A process's own, and that of all the processes that it has started and seen end.
+/// A process's own, and that of all the processes that it has started, whether ended or not.
 pub fn cpu_seconds_of(pid: u32) -> f64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
     let times = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(4);
-    times.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / rustix::param::clock_ticks_per_second() as f64
+    let own = times.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
+        / rustix::param::clock_ticks_per_second() as f64;
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let children: String = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    own + children.split_whitespace().flat_map(str::parse).map(cpu_seconds_of).sum::<f64>()
 }
 
 pub struct Server {

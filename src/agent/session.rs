@@ -180,7 +180,11 @@ impl Session {
             }
             // A backend that refuses long prompts does not truncate them.
             Err(error) if matches!(error.fault, Fault::Overflow { .. }) => None,
-            Err(error) => return Err(error.into()),
+            Err(error) if error.fault == Fault::Cancelled => return Err(error.into()),
+            Err(error) => {
+                self.warn(format!("the backend may have read only part of the prompt, and a check failed: {error}"));
+                return Ok(());
+            }
         };
         let read = doubted.prompt_tokens;
         if counted.is_none_or(|usage| usage.prompt_tokens >= read + PADDING_WORDS as u64) {

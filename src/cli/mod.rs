@@ -38,15 +38,13 @@ enum Command {
 
 /// The whole `rhea` program. Call it before starting any thread.
 pub fn main() -> ExitCode {
-    let argument = |at| std::env::args_os().nth(at).unwrap_or_default().into_string().unwrap_or_default();
-    let ended = match argument(1).as_str() {
+    let first_argument = std::env::args_os().nth(1).unwrap_or_default().into_string().unwrap_or_default();
+    let ended = match first_argument.as_str() {
         sandbox::SUPERVISOR_ARGUMENT => sandbox::supervisor_main().map_err(Into::into),
-        documents::WORKER_ARGUMENT => {
-            sandbox::confine_parser(documents::WORKER_MEMORY_BYTES, argument(2).parse().unwrap_or_default())
-                .and_then(|()| documents::worker_main())
-                .map(|()| ExitCode::SUCCESS)
-                .map_err(Into::into)
-        }
+        documents::WORKER_ARGUMENT => sandbox::confine_parser(documents::WORKER_MEMORY_BYTES)
+            .and_then(|()| documents::worker_main())
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(Into::into),
         _ => match Cli::parse().command {
             Command::Serve(flags) => serve::run(*flags),
             Command::Doctor(flags) => doctor::run(&flags),

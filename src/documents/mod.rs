@@ -7,10 +7,9 @@ mod html;
 mod office;
 mod pdf;
 pub mod picture;
-mod table;
 mod worker;
 
-pub use html::Page;
+pub use html::{Page, decode};
 pub use office::is_office_name;
 pub use pdf::{PageRange, PdfText};
 pub use worker::{

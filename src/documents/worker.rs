@@ -1,17 +1,23 @@
-//! Both sides of the worker: the document goes in on standard input, and the result comes out as JSON.
+//! Both sides of the worker. A job and its document go in on standard input, each behind its length, and
+//! the result comes out as a line of JSON.
 
 use std::{
     fs::File,
     io::{self, Read, Seek, Write},
     process::Stdio,
-    sync::LazyLock,
+    sync::{LazyLock, Mutex, PoisonError},
     time::Duration,
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore, time::timeout};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    process::{Child, Command},
+    sync::Semaphore,
+    time::timeout,
+};
 
 use super::{DocumentError, Page, PageRange, PdfText, damaged, html, office, pdf};
 use crate::{config::own_program, message::to_json};
@@ -23,6 +29,8 @@ const MAX_INPUT_BYTES: u64 = 200 << 20;
 const MAX_OUTPUT_BYTES: usize = 128 << 20;
 /// Parsers recurse as deep as a document nests.
 const STACK_BYTES: usize = 64 << 20;
+/// A worker that has read a larger page may hold on to much memory.
+const REUSABLE_PAGE_BYTES: usize = 2 << 20;
 
 #[derive(Serialize, Deserialize)]
 enum Job {
@@ -83,61 +91,106 @@ impl Worker {
         static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
             Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| 2 * cores.get().min(8)))
         });
+        // Starting a process costs more than reading a web page. A user's document always gets a new one.
+        static IDLE: Mutex<Vec<Child>> = Mutex::new(Vec::new());
+        let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
         let cannot_run = |error: io::Error| DocumentError::NoWorker(error.to_string());
-        let (input, bytes) = match source {
-            Source::File(file) if file.metadata().map_err(cannot_run)?.len() > MAX_INPUT_BYTES => {
-                return Err(DocumentError::TooLarge("the limit is 200 MiB".to_owned()));
-            }
-            Source::File(mut file) => file.rewind().map(|()| (Stdio::from(file), Bytes::new())).map_err(cannot_run)?,
-            Source::Bytes(bytes) => (Stdio::piped(), bytes),
+
+        let length = match &source {
+            Source::File(file) => file.metadata().map_err(cannot_run)?.len(),
+            Source::Bytes(bytes) => bytes.len() as u64,
         };
+        if length > MAX_INPUT_BYTES {
+            return Err(DocumentError::TooLarge("the limit is 200 MiB".to_owned()));
+        }
         let _slot = SLOTS.acquire().await;
-        let mut command = Command::new(own_program().map_err(cannot_run)?);
-        command.arg0("rhea").args([ARGUMENT, &self.time_limit.as_secs().to_string()]);
-        // Unlike its arguments, a process's environment is hidden from other processes.
-        command.env_clear().envs([("JOB", to_json(job).as_str()), ("RAYON_NUM_THREADS", "1")]);
-        let mut child = command
-            .stdin(input)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .map_err(cannot_run)?;
-        let pipe = child.stdin.take();
-        let feed = async {
-            if let Some(mut pipe) = pipe {
-                let _ = pipe.write_all(&bytes).await;
-            }
-        };
+        let reuses = matches!(job, Job::Html { .. }) && length <= REUSABLE_PAGE_BYTES as u64;
+        let waiting = std::iter::from_fn(|| reuses.then(|| idle().pop())?)
+            .find_map(|mut child| matches!(child.try_wait(), Ok(None)).then_some(child));
+        let mut child = waiting.map_or_else(spawn, Ok).map_err(cannot_run)?;
+
+        let job = to_json(&(job, self.time_limit.as_secs()));
         let too_slow =
             |_| DocumentError::TooLarge(format!("reading it took over {:.0} s", self.time_limit.as_secs_f64()));
-        let ((), output) =
-            timeout(self.time_limit, async { tokio::join!(feed, child.wait_with_output()) }).await.map_err(too_slow)?;
-        let output = output.map_err(cannot_run)?;
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| match String::from_utf8_lossy(&output.stderr) {
-            said if said.contains("memory") || said.contains("stack") => {
-                Err(DocumentError::TooLarge("reading it needs over 2 GiB of memory".to_owned()))
-            }
-            said => Err(damaged(format!("its reader stopped with {}: {said}", output.status))),
-        })
+        let line = timeout(self.time_limit, exchange(&mut child, &job, source, length)).await.map_err(too_slow)?;
+        let Some(result) = line.ok().and_then(|line| serde_json::from_slice::<Result<T, DocumentError>>(&line).ok())
+        else {
+            let _ = child.start_kill();
+            let said =
+                String::from_utf8_lossy(&child.wait_with_output().await.map_err(cannot_run)?.stderr).into_owned();
+            let is_too_large = said.contains("memory allocation") || said.contains("overflowed its stack");
+            return Err(if is_too_large {
+                DocumentError::TooLarge("reading it needs over 2 GiB of memory".to_owned())
+            } else {
+                damaged("its reader gave up")
+            });
+        };
+        idle().extend((reuses && result.is_ok()).then_some(child));
+        result
     }
+}
+
+fn spawn() -> io::Result<Child> {
+    let mut command = Command::new(own_program()?);
+    command.arg0("rhea").arg(ARGUMENT).env_clear().env("RAYON_NUM_THREADS", "1").process_group(0).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+}
+
+async fn exchange(child: &mut Child, job: &str, source: Source, length: u64) -> io::Result<Vec<u8>> {
+    let (input, output) = child.stdin.as_mut().zip(child.stdout.as_mut()).ok_or(io::ErrorKind::BrokenPipe)?;
+    input.write_all(&[&(job.len() as u64).to_ne_bytes(), job.as_bytes(), &length.to_ne_bytes()].concat()).await?;
+    match source {
+        Source::Bytes(bytes) => input.write_all(&bytes).await?,
+        Source::File(mut file) => {
+            file.rewind()?;
+            // Zeros make up for a file that has shrunk, which then reads as damaged.
+            let exactly = tokio::fs::File::from(file).chain(tokio::io::repeat(0)).take(length);
+            tokio::io::copy_buf(&mut BufReader::with_capacity(1 << 20, exactly), input).await?;
+        }
+    }
+    let mut line = Vec::new();
+    BufReader::with_capacity(1 << 16, output.take(MAX_OUTPUT_BYTES as u64 + 1))
+        .read_until(b'\n', &mut line)
+        .await
+        .map(|_| line)
 }
 
 /// The worker's whole life. The caller has confined the process.
 pub fn serve() -> io::Result<()> {
-    let job: Job = serde_json::from_str(&std::env::var("JOB").map_err(io::Error::other)?)?;
-    let mut bytes = Vec::new();
-    io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes)?;
-    let work = move || match job {
+    let jobs = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| {
+        while let Ok(job) = read_part() {
+            let (job, seconds) = serde_json::from_slice(&job)?;
+            let result = within(seconds, read_part()?, job);
+            io::stdout().write_all((result + "\n").as_bytes())?;
+        }
+        Ok(())
+    });
+    jobs?.join().unwrap_or_else(|_| Err(io::Error::other("a parser panicked")))
+}
+
+fn read_part() -> io::Result<Vec<u8>> {
+    let mut length = [0; 8];
+    io::stdin().read_exact(&mut length)?;
+    let mut part = vec![0; u64::from_ne_bytes(length) as usize];
+    io::stdin().read_exact(&mut part).map(|()| part)
+}
+
+fn within(seconds: u32, bytes: Vec<u8>, job: Job) -> String {
+    // The server enforces the time limit. The alarm ends the process if the server has died.
+    #[allow(unsafe_code)]
+    // SAFETY: `alarm` only sets a timer.
+    let alarm = |seconds| unsafe { libc::alarm(seconds) };
+    alarm(seconds.saturating_add(5));
+    let result = match job {
         Job::PdfText { pages, max_chars, max_figures } => to_json(&pdf::text(bytes, &pages, max_chars, max_figures)),
         Job::PdfPage { number, edge } => to_json(&pdf::render(bytes, number, edge)),
         Job::Office => to_json(&office::markdown(&bytes)),
         Job::Html { url, charset } => to_json(&html::extract(&bytes, &url, charset.as_deref())),
     };
-    let result = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work)?.join() {
-        Ok(result) if result.len() <= MAX_OUTPUT_BYTES => result,
-        Ok(_) => to_json(&Err::<(), _>(DocumentError::TooLarge("its content is over 128 MiB".to_owned()))),
-        Err(_) => to_json(&Err::<(), _>(damaged("its reader gave up"))),
-    };
-    io::stdout().write_all(result.as_bytes()).and_then(|()| io::stdout().flush())
+    alarm(0);
+    if result.len() <= MAX_OUTPUT_BYTES {
+        result
+    } else {
+        to_json(&Err::<(), _>(DocumentError::TooLarge("its content is over 128 MiB".to_owned())))
+    }
 }

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use futures_util::FutureExt;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task::unconstrained,
+};
 
 /// Waiting requests are held in memory, pictures and all.
 const MAX_WAITING_KIB: usize = 2 << 20;
@@ -12,38 +16,37 @@ const MAX_WAITING_KIB: usize = 2 << 20;
 pub struct QueueFull;
 
 pub struct Admission {
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
     /// One for each run that works or waits.
     places: Arc<Semaphore>,
     waiting_kib: Arc<Semaphore>,
 }
 
-/// A run's place in the server. It is a value, so that every way out frees it.
-pub struct Place {
+/// A run's right to work. It is a value, so that every way out frees it.
+pub struct Slot {
+    _slot: OwnedSemaphorePermit,
     _place: OwnedSemaphorePermit,
-    memory: Option<OwnedSemaphorePermit>,
 }
 
 impl Admission {
     pub fn new(max_working: usize, max_waiting: usize) -> Self {
-        Self {
-            slots: Semaphore::new(max_working),
-            places: Arc::new(Semaphore::new(max_working + max_waiting)),
-            waiting_kib: Arc::new(Semaphore::new(MAX_WAITING_KIB)),
-        }
+        let [slots, places, waiting_kib] =
+            [max_working, max_working + max_waiting, MAX_WAITING_KIB].map(|count| Arc::new(Semaphore::new(count)));
+        Self { slots, places, waiting_kib }
     }
 
-    pub fn admit(&self, bytes: usize) -> Result<Place, QueueFull> {
+    /// Joins the queue. The future gives `None` after `close`.
+    pub fn admit(&self, bytes: usize) -> Result<impl Future<Output = Option<Slot>> + use<>, QueueFull> {
         let place = self.places.clone().try_acquire_owned().map_err(|_| QueueFull)?;
         let memory = self.waiting_kib.clone().try_acquire_many_owned((bytes >> 10) as u32).map_err(|_| QueueFull)?;
-        Ok(Place { _place: place, memory: Some(memory) })
-    }
-
-    /// Tokio's semaphore is fair, so runs start in the order in which they came. `None` after `close`.
-    pub async fn slot(&self, place: &mut Place) -> Option<SemaphorePermit<'_>> {
-        let slot = self.slots.acquire().await.ok();
-        place.memory = None;
-        slot
+        // The semaphore serves in the order of first polls, and tasks do not start in the order of spawning.
+        let mut turn = Box::pin(unconstrained(self.slots.clone().acquire_owned()));
+        let at_once = turn.as_mut().now_or_never();
+        Ok(async move {
+            let slot = if let Some(slot) = at_once { slot } else { turn.await };
+            drop(memory);
+            Some(Slot { _slot: slot.ok()?, _place: place })
+        })
     }
 
     pub fn is_closed(&self) -> bool {

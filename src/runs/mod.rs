@@ -76,11 +76,11 @@ impl Runs {
 
     /// Queues a run. `watcher` gets its events beside the trace.
     pub fn start(self: &Arc<Self>, job: Job, watcher: Option<Box<dyn Sink>>) -> Result<Ticket, QueueFull> {
-        let mut place = self.admission.admit(job.bytes())?;
+        let turn = self.admission.admit(job.bytes())?;
         let (runs, id, cancel) = (self.clone(), RunId::new(), self.cancel_all.child_token());
         let (run_id, on_drop) = (id.clone(), cancel.clone().drop_guard());
         let task = self.tasks.spawn(async move {
-            let Some(Some(_slot)) = cancel.run_until_cancelled(runs.admission.slot(&mut place)).await else {
+            let Some(Some(_slot)) = cancel.run_until_cancelled(turn).await else {
                 return Report::unstarted(Outcome::Cancelled);
             };
             // Boxed, so that a run that is still waiting takes little memory.

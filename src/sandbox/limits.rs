@@ -33,11 +33,10 @@ impl Limits {
     }
 }
 
-/// Leaves this process, which must have one thread, nothing but its standard streams. The limit on CPU time
-/// ends it even if the server has died.
-pub fn confine_parser(memory_bytes: u64, cpu_seconds: u64) -> std::io::Result<()> {
+/// Leaves this process, which must have one thread, nothing but its standard streams.
+pub fn confine_parser(memory_bytes: u64) -> std::io::Result<()> {
     lower(Resource::Data, memory_bytes);
-    lower(Resource::Cpu, cpu_seconds.saturating_add(5));
+
     platform::confine_parser()
 }
 

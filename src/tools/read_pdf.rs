@@ -53,8 +53,9 @@ impl Tool for ReadPdf {
             .await;
         let wants_mineru = match &local {
             Ok(pdf) => {
-                context.settings.mineru_mode == MinerUMode::Always
-                    || 2 * pdf.pages.iter().filter(|page| page.markdown.is_empty()).count() > pdf.pages.len()
+                pdf.is_damaged
+                    || context.settings.mineru_mode == MinerUMode::Always
+                    || 2 * pdf.pages.iter().filter(|page| page.may_be_scanned).count() > pdf.pages.len()
             }
             Err(error) => matches!(error, DocumentError::Damaged(why) if !why.contains("not a PDF")),
         };
@@ -122,13 +123,16 @@ impl Reading {
         let (path, mut last) = (&self.path, 0);
         let mut text =
             format!("{path}: {} page(s). To see one as it looks, give ReadImage `{path}#page=N`.\n", pdf.page_count);
+        text += pdf.warning();
         for page in &pdf.pages {
             last = page.number;
             let shown = head(&page.markdown, self.max_chars);
             let _ = writeln!(text, "\n--- Page {last} ---\n{shown}");
-            if shown.is_empty() {
-                let _ =
-                    writeln!(text, "[No text: the page is scanned or blank. Use ReadImage on `{path}#page={last}`.]");
+            if page.may_be_scanned {
+                let _ = writeln!(
+                    text,
+                    "[Little or no text: the page may be scanned. Use ReadImage on `{path}#page={last}`.]"
+                );
             } else if shown.len() < page.markdown.len() {
                 text += "[The page is cut here. Raise max_chars.]\n";
             }

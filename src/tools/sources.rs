@@ -35,7 +35,8 @@ fn key(url: &str) -> String {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest).split('#').next().unwrap_or_default();
     let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
-    host.to_lowercase().trim_start_matches("www.").to_owned() + path.replace('\\', "").trim_end_matches('/')
+    let key = host.to_lowercase().trim_start_matches("www.").to_owned() + path.replace('\\', "").trim_end_matches('/');
+    if key.starts_with("doi.org/") { key.to_lowercase() } else { key }
 }
 
 /// Markdown's emphasis and the punctuation of scripts without spaces stick to a link, but are not part of it.
@@ -66,8 +67,14 @@ impl Sources {
     pub fn check<'a>(&self, answer: &'a str) -> (Vec<Citation>, Vec<&'a str>) {
         let (seen, mut citations, mut unseen) = (self.seen(), Vec::new(), Vec::new());
         let (mut bytes, mut start_index) = (0, 0);
+        let mut fences = 0;
         for link in links(answer) {
-            let url = trimmed(&link);
+            fences += answer[bytes..link.start()].matches("```").count();
+            // A footnote mark, a dash or the next word may stick to a link.
+            let whole = trimmed(&link);
+            let ends = whole.match_indices(|c: char| !c.is_ascii() || "['".contains(c)).map(|(at, _)| at).take(50);
+            let mut readings = [whole, whole.trim_end_matches('_')].into_iter().chain(ends.map(|end| &whole[..end]));
+            let url = readings.find(|url| seen.contains_key(&key(url))).unwrap_or(whole);
             start_index += answer[std::mem::replace(&mut bytes, link.start())..link.start()].chars().count();
             match seen.get(&key(url)) {
                 Some(title) => {
@@ -79,6 +86,8 @@ impl Sources {
                         title,
                     });
                 }
+                // A URL in a code block is no claim about a source.
+                None if fences % 2 == 1 => {}
                 None => unseen.push(url),
             }
         }

@@ -1,11 +1,12 @@
 use std::{io::Cursor, sync::Arc};
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8};
+
 use moka::future::Cache;
 use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 
 use super::{
     Called, Effect, Tool, ToolContext, ToolError, mistake,
@@ -17,6 +18,7 @@ use crate::{
     web::{Download, DownloadError, FRESH_FOR, Web},
 };
 
+const MAX_AT_ONCE: usize = 64;
 const CACHE_BYTES: u64 = 128 << 20;
 /// Longer lines are broken, so that paging by line reaches everything.
 const MAX_LINE_BYTES: usize = 4000;
@@ -27,6 +29,8 @@ const CHALLENGES: [&str; 5] =
 pub struct WebFetch {
     web: Arc<Web>,
     copies: Cache<String, Arc<Copy>>,
+    /// Bounds the memory of the pages that are being downloaded or converted.
+    slots: Semaphore,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -61,11 +65,16 @@ impl WebFetch {
         };
         let copies = Cache::builder().max_capacity(CACHE_BYTES).weigher(weigh).time_to_live(FRESH_FOR);
         // The default policy may turn a new page away, and then paging through it would fetch it each time.
-        Self { web, copies: copies.eviction_policy(moka::policy::EvictionPolicy::lru()).build() }
+        Self {
+            web,
+            slots: Semaphore::new(MAX_AT_ONCE),
+            copies: copies.eviction_policy(moka::policy::EvictionPolicy::lru()).build(),
+        }
     }
 
     /// A paid reader steps in only where a direct fetch is blocked or gets an empty shell.
     async fn fetch(&self, url: &Url, worker: &Worker) -> Result<Arc<Copy>, String> {
+        let _slot = self.slots.acquire().await;
         let direct = match self.web.downloader.get(url).await {
             Ok(download) => match Copy::of(download, worker).await? {
                 copy if copy.doubt == Doubt::None => return Ok(Arc::new(copy)),
@@ -75,7 +84,9 @@ impl WebFetch {
                 shell => Ok(shell),
             },
             Err(
-                error @ (DownloadError::Status(401 | 403 | 406 | 429 | 451 | 500..) | DownloadError::Unreachable(_)),
+                error @ (DownloadError::Status(401 | 403 | 406 | 429 | 451 | 500..)
+                | DownloadError::Unreachable(_)
+                | DownloadError::Redirects),
             ) => Err(error.to_string()),
             Err(error) => return Err(format!("{error}.")),
         };
@@ -127,6 +138,10 @@ impl Tool for WebFetch {
             ToolError::Mistake(format!("The page was not fetched: {} Try another source.", why.trim_end()))
         })?;
 
+        // A reader that failed just now may work next time.
+        if copy.doubt != Doubt::None {
+            self.copies.invalidate(url.as_str()).await;
+        }
         [&url, &copy.url].into_iter().for_each(|url| context.sources.name(url.as_str(), &copy.title));
         context
             .blocking(move |context, _| {
@@ -158,26 +173,25 @@ impl Copy {
         let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]).to_ascii_lowercase();
         let is_untyped = ["", "application/octet-stream"].contains(&media_type.as_str());
 
-        if start.trim_start().starts_with("%pdf-") {
+        if start.trim_start_matches(['\u{FEFF}', ' ', '\r', '\n']).starts_with("%pdf-") {
             let pdf = worker
                 .pdf_text(Source::Bytes(bytes.clone()), PageRange::all(), usize::MAX, 0)
                 .await
                 .map_err(unreadable)?;
-            let text_of = |markdown: String| {
-                if markdown.is_empty() { "[No text: the page is scanned or blank.]".to_owned() } else { markdown }
-            };
-            copy.text = pdf
-                .pages
-                .into_iter()
-                .map(|page| format!("--- Page {} ---\n{}\n\n", page.number, text_of(page.markdown)))
-                .collect();
+            copy.text = pdf.warning().to_owned();
+            for page in pdf.pages {
+                let note = if page.may_be_scanned { "\n[Little or no text: the page may be scanned.]" } else { "" };
+                copy.text += &format!("--- Page {} ---\n{}{note}\n\n", page.number, page.markdown);
+            }
             copy.file = Some(("pdf", bytes));
         } else if media_type.contains("html")
             || (is_untyped && (start.contains("<html") || start.contains("<!doctype html")))
         {
             let page = worker.html(bytes, copy.url.as_str(), charset).await.map_err(unreadable)?;
             let is_challenge = page.markdown.len() < 2000
-                && CHALLENGES.iter().any(|title| page.title.to_lowercase().starts_with(title));
+                && CHALLENGES.contains(
+                    &page.title.to_lowercase().split(['.', '!', '?', '|', '…']).next().unwrap_or_default().trim(),
+                );
             copy.doubt = if is_challenge {
                 Doubt::Challenge
             } else if page.needs_a_browser {
@@ -195,13 +209,16 @@ impl Copy {
         {
             copy.text = worker.office(Source::Bytes(bytes)).await.map_err(unreadable)?;
         } else {
-            let encoding = charset.and_then(|label| Encoding::for_label(label.as_bytes())).unwrap_or(UTF_8);
-            copy.text = encoding.decode(&bytes).0.into_owned();
+            let decode = move || documents::decode(&bytes, charset.as_deref()).into_owned();
+            copy.text = tokio::task::spawn_blocking(decode).await.map_err(|error| error.to_string())?;
             if crate::message::head(&copy.text, 1024).contains('\0') {
                 return Err(format!("it is not text but {media_type:?}; download it with a command."));
             }
         }
         copy.text = with_short_lines(&copy.text);
+        if copy.file.is_none() && copy.text.contains(char::REPLACEMENT_CHARACTER) {
+            copy.text.insert_str(0, "[The page is not in the charset that it declares, or in UTF-8: \u{FFFD} stands for other characters.]\n");
+        }
         Ok(copy)
     }
 }

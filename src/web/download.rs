@@ -12,14 +12,14 @@ use reqwest::{
     dns::{Name, Resolve, Resolving},
     header, redirect,
 };
-use tokio::{net::lookup_host, sync::Semaphore};
+use tokio::net::lookup_host;
 
 use super::address::is_public;
 use crate::http::{self, BodyError};
 
 const MAX_BYTES: usize = 50 << 20;
 const MAX_REDIRECTS: usize = 10;
-const MAX_AT_ONCE: usize = 64;
+
 const SILENCE: Duration = Duration::from_secs(30);
 const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; rhea/", env!("CARGO_PKG_VERSION"), ")");
 const PROXY_VARIABLES: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
@@ -53,17 +53,20 @@ pub struct Download {
 
 impl Download {
     pub(super) fn new(url: Url, response: &Response, bytes: Vec<u8>) -> Self {
+        // Sites write this header too loosely for a strict parser.
         let content_type = response
             .headers()
             .get(header::CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok()?.parse::<mime::Mime>().ok());
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+            .to_lowercase();
+        let mut fields = content_type.split(';').map(str::trim);
         Self {
             url,
-            media_type: content_type.as_ref().map(|it| it.essence_str().to_owned()).unwrap_or_default(),
-            charset: content_type
-                .as_ref()
-                .and_then(|it| it.get_param(mime::CHARSET))
-                .map(|charset| charset.to_string()),
+            media_type: fields.next().unwrap_or_default().to_owned(),
+            charset: fields
+                .find_map(|field| field.strip_prefix("charset="))
+                .map(|label| label.trim_matches('"').to_owned()),
             bytes: bytes.into(),
         }
     }
@@ -73,8 +76,6 @@ pub struct Downloader {
     allow_private: bool,
     proxy_hosts: Arc<[String]>,
     client: OnceLock<Client>,
-    /// Bounds the memory of downloads under way.
-    slots: Semaphore,
 }
 
 impl Downloader {
@@ -82,12 +83,13 @@ impl Downloader {
         let proxies = PROXY_VARIABLES.into_iter().flat_map(std::env::var);
         let proxy_hosts =
             proxies.filter_map(|proxy| Some(proxy.parse::<axum::http::Uri>().ok()?.host()?.to_owned())).collect();
-        Self { allow_private, proxy_hosts, client: OnceLock::new(), slots: Semaphore::new(MAX_AT_ONCE) }
+        Self { allow_private, proxy_hosts, client: OnceLock::new() }
     }
 
     /// Redirects are followed here, so that each step is checked like the first.
     pub async fn get(&self, url: &Url) -> Result<Download, DownloadError> {
-        let _slot = self.slots.acquire().await;
+        // Publishers set a cookie and redirect. It goes only to its origin, and lasts for this download alone.
+        let mut cookies = std::collections::BTreeMap::new();
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             self.check(&url).await?;
@@ -95,7 +97,11 @@ impl Downloader {
                 .client()?
                 .get(url.clone())
                 .header(header::ACCEPT, "text/html,application/pdf,text/*;q=0.9,*/*;q=0.8");
-            let mut response = request.send().await?;
+            let jar: &mut Vec<String> = cookies.entry(url.origin().ascii_serialization()).or_default();
+            let mut response =
+                if jar.is_empty() { request } else { request.header(header::COOKIE, jar.join("; ")) }.send().await?;
+            let set = response.headers().get_all(header::SET_COOKIE).iter();
+            jar.extend(set.filter_map(|cookie| Some(cookie.to_str().ok()?.split(';').next()?.to_owned())));
             let location = response
                 .headers()
                 .get(header::LOCATION)

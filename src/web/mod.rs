@@ -101,7 +101,10 @@ fn cache<T: Clone + Send + Sync + 'static>() -> Cache<String, T> {
 
 /// Text from a service on one line, without markup.
 fn plain(value: &serde_json::Value, limit: usize) -> String {
-    let text = value.as_str().unwrap_or_default().replace("<strong>", "").replace("</strong>", "");
+    let tags = ["strong", "b", "i", "em", "sub", "sup", "scp"]
+        .into_iter()
+        .flat_map(|tag| [format!("<{tag}>"), format!("</{tag}>")]);
+    let text = tags.fold(value.as_str().unwrap_or_default().to_owned(), |text, tag| text.replace(&tag, ""));
     crate::message::excerpt(&html_escape::decode_html_entities(&text), limit)
 }
 

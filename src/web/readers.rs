@@ -37,7 +37,9 @@ impl Reader {
 
     pub async fn read(&self, url: &Url) -> Result<Download, ServiceError> {
         let service = &self.service;
-        if !is_private(&service.base).await && (url.password().is_some() || is_private(url).await) {
+        if !is_private(&service.base).await
+            && (!url.username().is_empty() || url.password().is_some() || is_private(url).await)
+        {
             return Err(service.error(Trouble::Refused, "private addresses and passwords are not sent to it"));
         }
         self.ask(url).await

@@ -148,9 +148,12 @@ impl Library {
         let with_key = |request: reqwest::RequestBuilder| {
             key.into_iter().fold(request, |request, key| request.header("x-api-key", key))
         };
-        // The open libraries read punctuation as operators, or find nothing with it.
-        let words: Vec<&str> =
-            query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(60).collect();
+        // The open libraries read these as operators, or find nothing with them.
+        let words: Vec<&str> = query
+            .split(|c: char| c.is_whitespace() || "\"()[]{}:,|*?!~^\\/-".contains(c))
+            .filter(|word| !word.is_empty())
+            .take(60)
+            .collect();
         let phrase = words.join(" ").to_lowercase();
         match self.kind {
             Kind::Serper => {

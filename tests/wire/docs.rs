@@ -56,3 +56,28 @@ fn the_tools_page_has_every_tool_and_argument() {
 fn the_example_env_file_is_valid() {
     assert_eq!(setup().file(".env", project_file(".env.example")).refusal().0, 0);
 }
+
+#[test]
+fn modules_import_only_from_the_layers_below() {
+    let page = project_file("docs/architecture.md");
+    let rows = page.lines().skip_while(|line| !line.starts_with("| `cli`")).take_while(|line| line.starts_with('|'));
+    let layers: Vec<Vec<&str>> =
+        rows.map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2).collect()).collect();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for file in walkdir::WalkDir::new(&source).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+        let module =
+            file.path().strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+        let Some(own) = layers.iter().position(|layer| layer.contains(&module)) else {
+            assert!(["lib", "main"].contains(&module), "{module} is in no layer");
+            continue;
+        };
+        let text = fs::read_to_string(file.path()).unwrap();
+        for path in text.split("crate::").skip(1).map(|rest| rest.split([';', '(']).next().unwrap()) {
+            // A path's first word, or the first word of each item in its braces.
+            let mut starts = path.split(['{', ',']).take(if path.starts_with('{') { usize::MAX } else { 1 });
+            let is_off_limits = |name: &&str| *name != module && layers[..=own].concat().contains(name);
+            let found = starts.find_map(|item| item.trim().split([':', '}']).next().filter(is_off_limits));
+            assert_eq!(found, None, "{}", file.path().display());
+        }
+    }
+}

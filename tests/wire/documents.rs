@@ -72,6 +72,7 @@ fn a_bad_document_is_repaired_or_its_trouble_named() {
         (shifted.into_bytes(), "Brest"),
         (pdf_with(&[prose("Brest")], FONT, &lock), "it is encrypted"),
         (sound[..30].into(), "it is damaged"),
+        (sound[..sound.len() - 400].into(), "damaged"),
         (b"<html>Log in".to_vec(), "it is not a PDF"),
     ] {
         has(&read_pdf(&rhea, &file, json!({})), expected);
@@ -168,4 +169,19 @@ fn text_in_tex_bitmap_fonts_is_readable() {
         "500 ".repeat(95)
     );
     has(&read_pdf(&start(), &pdf_with(&[prose("Brest")], &font, ""), json!({})), "The gauge at Brest shows");
+}
+
+#[test]
+fn nothing_is_dropped_as_a_running_head_or_passed_off_as_a_whole_page() {
+    let rhea = start();
+    let record = |n: u32| {
+        text_page(&format!("Results for patient 10{n}\nThe rest of this record is as usual."))
+            .replace("72 700", "72 770")
+    };
+    let result = read_pdf(
+        &rhea,
+        &pdf(&[record(1), record(2), record(3), record(4), text_page("Downloaded today") + PICTURE]),
+        json!({}),
+    );
+    ["patient 103", "Use ReadImage on `a.pdf#page=5`"].iter().for_each(|part| has(&result, part));
 }

@@ -176,3 +176,56 @@ fn every_cell_of_a_table_keeps_its_column() {
     ];
     rows.iter().for_each(|part| has(&result, part));
 }
+
+#[test]
+fn awkward_markup_keeps_its_meaning() {
+    let rhea = open().start();
+    for (page, expected) in [
+        (
+            "10<sup>6</sup> of H<sub>2</sub>O at 5×10<sup>-3</sup>, <del>$100</del> $80",
+            "10^6 of H_2O at 5×10^{-3}, ~~$100~~ $80",
+        ),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac><msup><mi>x</mi><mn>3</mn></msup></math>", r"$\frac{1}{2}x^3$"),
+        (
+            r"<math><semantics><mn>1</mn><annotation encoding='application/x-tex'>\pi</annotation></semantics></math>",
+            r"$\pi$",
+        ),
+        (r"Energy <script type='math/tex'>E_0</script> and \(a_1\)", r"Energy $E_0$ and \(a_1\)"),
+        (
+            "<header><h1>Headline</h1></header><p>Question<div class='comments'><p>The answer</div>",
+            "# Headline\n\nQuestion\n\nThe answer",
+        ),
+        ("<h3><button>Is it wet?</button></h3><div hidden>Yes.</div>", "### Is it wet?\n\nYes."),
+        ("<script src=a.js></script><body><noscript><p>The posts</p></noscript>", "The posts"),
+        ("<script src='a.js'/><body><p>After</p>", "After"),
+        ("<pre><code><div>a = 1</div><div>b = 2</div></code></pre>", "a = 1\nb = 2"),
+        (
+            "<table><tr><th>A<th>B<th>C<tr><td><pre>x</pre><td><td><svg aria-label=yes></svg></table>",
+            "| `x` |   | yes |",
+        ),
+        ("<meta http-equiv=refresh content='0; url=/next'>", "/next]"),
+        ("<iframe src=/paper.pdf></iframe>", "/paper.pdf ]"),
+    ] {
+        has(&fetched(&rhea, typed("text/html;; charset=utf-8", page), &[]), expected);
+    }
+    let busy = format!(
+        "<div class=sidebar><a href=/a>OTHER STORIES</a></div><div id=cookie-banner>ACCEPT</div><aside>A real aside.</aside><p>{}",
+        "Text. ".repeat(30)
+    );
+    let result = fetched(&rhea, html(busy), &[]);
+    assert!(result.contains("A real aside.") && !result.contains("OTHER") && !result.contains("ACCEPT"), "{result}");
+    has(&fetched(&rhea, typed("text/xml", b"<?xml version='1.0' encoding='ISO-8859-1'?><a>Caf\xe9</a>"), &[]), "Café");
+    has(&fetched(&rhea, html(b"5 \xb5g"), &[]), "charset");
+}
+
+#[test]
+fn a_cookie_lasts_through_the_redirects_of_one_fetch() {
+    let rhea = open().start();
+    rhea.site.answers(|visit| match visit.head.contains("cookie: seen=1") {
+        true => typed("text/plain", "inside"),
+        false => response(302, "set-cookie: seen=1; Path=/\r\nlocation: /again\r\n", ""),
+    });
+    let fetch = |path| call("WebFetch", json!({"url": format!("{}/{path}", rhea.site.url)}));
+    rhea.results([fetch("a"), fetch("b")]).iter().for_each(|result| has(result, "inside"));
+    assert_eq!(rhea.site.visits("/").len(), 4);
+}

@@ -247,6 +247,12 @@ fn links_that_the_run_saw_are_cited_and_the_others_warned_of() {
         reply.json["rhea"]["warnings"],
         json!(["the answer links to https://made-up.test/y, which the run never saw"])
     );
+    let stuck = say("https://given.test/x[1] 见https://given.test/x了解\n```\ncurl http://localhost:8000\n```");
+    let reply = rhea.ask([stuck], json!({"messages": messages}));
+    assert_eq!(
+        (&reply.json["rhea"]["warnings"], reply.json["choices"][0]["message"]["annotations"].as_array().unwrap().len()),
+        (&json!([]), 2)
+    );
     let frames = rhea.ask(steps(), json!({"messages": messages, "stream": true})).frames();
     assert!(frames.iter().any(|frame| frame["choices"][0]["delta"]["annotations"] == cited));
 }

@@ -18,6 +18,7 @@ use super::{DocumentError, damaged, worker::Blob};
 
 /// Few pages have less, so reading `max_chars` over this many pages is nearly always enough.
 const SPARSE_PAGE_CHARS: usize = 1200;
+const STAMP_CHARS: usize = 150;
 const MOST_PAGES: usize = 20_000;
 const PAGE_MARK: &str = "<!-- Page ";
 const IMAGE_MARK: &str = "![Image: ";
@@ -25,6 +26,8 @@ const IMAGE_MARK: &str = "![Image: ";
 #[derive(Serialize, Deserialize)]
 pub struct PdfText {
     pub page_count: u32,
+    /// The file had to be mended, so parts of it may be lost.
+    pub is_damaged: bool,
     /// The first of the pages asked for: as many as fit, and at least one.
     pub pages: Vec<PdfPage>,
 }
@@ -32,8 +35,9 @@ pub struct PdfText {
 #[derive(Serialize, Deserialize)]
 pub struct PdfPage {
     pub number: u32,
-    /// Empty if the page is scanned or blank.
     pub markdown: String,
+    /// It has no text, or a picture with hardly any: a scan may carry a stamp.
+    pub may_be_scanned: bool,
     /// PNGs of the pictures that are embedded in it.
     pub figures: Vec<Blob>,
 }
@@ -45,7 +49,8 @@ pub fn text(
     max_figures: usize,
 ) -> Result<PdfText, DocumentError> {
     let mut wanted: Vec<u32> = range.iter().take((max_chars / SPARSE_PAGE_CHARS).clamp(4, MOST_PAGES)).collect();
-    let result = read_or_repair(&mut bytes, &wanted)?;
+    let is_cut_short = memchr::memmem::rfind(&bytes[bytes.len().saturating_sub(4096)..], b"%%EOF").is_none();
+    let (result, was_rewritten) = read_or_repair(&mut bytes, &wanted)?;
     let page_count = result.page_count;
     wanted.retain(|number| *number <= page_count);
     let mut texts = by_page(&bytes, &wanted, result).map_err(damaged)?;
@@ -64,10 +69,11 @@ pub fn text(
             break;
         }
         room = room.saturating_sub(chars);
+        let may_be_scanned = chars == 0 || (text.contains(IMAGE_MARK) && chars < STAMP_CHARS);
         if text.contains(IMAGE_MARK) && chars > 0 {
             illustrated.push(pages.len());
         }
-        pages.push(PdfPage { number, markdown, figures: Vec::new() });
+        pages.push(PdfPage { number, markdown, may_be_scanned, figures: Vec::new() });
     }
     if pages.is_empty() {
         return Err(DocumentError::NoSuchPage(page_count));
@@ -75,16 +81,27 @@ pub fn text(
     if max_figures > 0 && !illustrated.is_empty() {
         pictures::add_figures(bytes, &mut pages, &illustrated, max_figures);
     }
-    Ok(PdfText { page_count, pages })
+    Ok(PdfText { page_count, is_damaged: is_cut_short || was_rewritten, pages })
 }
 
-fn read_or_repair(bytes: &mut Vec<u8>, pages: &[u32]) -> Result<PdfProcessResult, DocumentError> {
-    let result = match read(bytes, pages) {
+impl PdfText {
+    pub fn warning(&self) -> &'static str {
+        if self.is_damaged {
+            "[The file is damaged. This is what could be recovered, and parts may be missing.]\n"
+        } else {
+            ""
+        }
+    }
+}
+
+/// Also tells whether the file had to be rewritten.
+fn read_or_repair(bytes: &mut Vec<u8>, pages: &[u32]) -> Result<(PdfProcessResult, bool), DocumentError> {
+    let (result, was_rewritten) = match read(bytes, pages) {
         Err(PdfError::NotAPdf(_)) => return Err(damaged("it is not a PDF")),
-        Ok(result) if result.page_count > 0 => result,
+        Ok(result) if result.page_count > 0 => (result, false),
         _ => {
             *bytes = repair::rewritten(std::mem::take(bytes))?;
-            read(bytes, pages).map_err(damaged)?
+            (read(bytes, pages).map_err(damaged)?, true)
         }
     };
     let looks_garbled = result.has_encoding_issues
@@ -92,9 +109,9 @@ fn read_or_repair(bytes: &mut Vec<u8>, pages: &[u32]) -> Result<PdfProcessResult
     match looks_garbled.then(|| repair::with_named_bitmap_fonts(bytes)).flatten() {
         Some(named) => {
             *bytes = named;
-            read(bytes, pages).map_err(damaged)
+            Ok((read(bytes, pages).map_err(damaged)?, was_rewritten))
         }
-        None => Ok(result),
+        None => Ok((result, was_rewritten)),
     }
 }
 
@@ -139,11 +156,13 @@ fn by_page(bytes: &[u8], wanted: &[u32], result: PdfProcessResult) -> Result<Has
     for (page, (number, items)) in
         pdf_inspector::extract_pages_markdown_mem(bytes, Some(&from_zero))?.pages.into_iter().zip(items)
     {
+        let has_picture = items.iter().any(|item| item.text.starts_with("[Image: "));
         // That call knows ruled tables, but gives nothing for a page that it would rather see scanned.
         let plain = || {
             pdf_inspector::to_markdown_from_items(items, MarkdownOptions { include_page_numbers: false, ..options() })
         };
-        texts.insert(number, Some(page.markdown).filter(|text| !text.trim().is_empty()).unwrap_or_else(plain));
+        let text = Some(page.markdown).filter(|text| !text.trim().is_empty()).unwrap_or_else(plain);
+        texts.insert(number, if has_picture { format!("{text}\n\n{IMAGE_MARK}") } else { text });
     }
     Ok(texts)
 }
@@ -165,6 +184,9 @@ fn options() -> MarkdownOptions {
         profile: MarkdownProfile::Compact,
         include_page_numbers: true,
         include_images: true,
+        // These take "Results for patient 102" for a running head, and any lone "42" for a page number.
+        strip_headers_footers: false,
+        remove_page_numbers: false,
         // These only add markup, and a link's text is the URL already.
         format_urls: false,
         detect_underline: false,

@@ -55,6 +55,7 @@ pub fn load(path: &Path) -> Result<Vec<ServerConfig>, ConfigError> {
 
 impl Entry {
     fn resolve(mut self, name: &str) -> Result<ServerConfig, String> {
+        let mut from_environment = Vec::new();
         let texts = self
             .command
             .iter_mut()
@@ -63,7 +64,7 @@ impl Entry {
             .chain(&mut self.url)
             .chain(self.headers.values_mut());
         for text in texts {
-            *text = expand(text)?;
+            *text = expand(text, &mut from_environment)?;
         }
         let url =
             self.url.map(|url| reqwest::Url::parse(&url).map_err(|error| format!("`url`: {error}"))).transpose()?;
@@ -76,7 +77,9 @@ impl Entry {
         let secrets = named
             .filter(|(name, _)| is_key(name))
             .map(|(_, value)| Secret::new(value.rsplit(' ').next().unwrap_or_default()));
-        let secrets = secrets.filter(|secret| !secret.could_be_a_word()).collect();
+        // What was kept out of the file is a secret too, unless it is a path.
+        let expanded = from_environment.iter().filter(|value| !value.starts_with('/')).map(|value| Secret::new(value));
+        let secrets = secrets.chain(expanded).filter(|secret| !secret.could_be_a_word()).collect();
 
         let transport = match (self.command, url) {
             _ if self.kind.as_deref() == Some("sse") => {
@@ -96,14 +99,15 @@ impl Entry {
 }
 
 /// Replaces `${NAME}` and `${NAME:-default}` from the environment, so that the file need hold no key.
-fn expand(text: &str) -> Result<String, String> {
+fn expand(text: &str, values: &mut Vec<String>) -> Result<String, String> {
     let mut pieces = text.split("${");
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let (inside, rest) = piece.split_once('}').ok_or("a `${` is not closed")?;
         let (name, default) =
             inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default.to_owned())));
-        expanded += &std::env::var(name).ok().or(default).ok_or_else(|| format!("the variable {name} is not set"))?;
+        let value = std::env::var(name.trim_start_matches("env:")).ok().inspect(|value| values.push(value.clone()));
+        expanded += &value.or(default).ok_or_else(|| format!("the variable {name} is not set"))?;
         expanded += rest;
     }
     Ok(expanded)

@@ -12,7 +12,11 @@ use rmcp::{
     },
 };
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::{process::Child, sync::Mutex, time::timeout};
+use tokio::{
+    process::Child,
+    sync::Mutex,
+    time::{timeout, timeout_at},
+};
 
 use super::config::{ServerConfig, Transport};
 use crate::{http, message::excerpt};
@@ -56,8 +60,10 @@ impl McpServer {
 
     /// A call is never repeated, since it may have had its effect. The next one gets a new server if need be.
     pub async fn call(&self, request: CallToolRequestParams, limit: Duration) -> Result<CallToolResult, String> {
-        let connection = self.connection().await?;
-        let why = match timeout(limit, connection.service.call_tool(request)).await {
+        let deadline = tokio::time::Instant::now() + limit;
+        let connection =
+            timeout_at(deadline, self.connection()).await.map_err(|_| "it did not start in time".to_owned())??;
+        let why = match timeout_at(deadline, connection.service.call_tool(request)).await {
             Ok(Ok(result)) => return Ok(result),
             Ok(Err(ServiceError::McpError(refusal))) => return Err(self.redacted(refusal.message.into_owned())),
             Ok(Err(error)) => self.explain(&error),
@@ -91,10 +97,16 @@ impl McpServer {
                     .envs(crate::sandbox::inherited_variables(&["HOME".to_owned(), "TMPDIR".to_owned()]))
                     .envs(variables);
                 process.args(arguments).current_dir(folder.as_deref().unwrap_or(".")).process_group(0);
-                let mut process = Process(process.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
+                let started = process.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+                let mut process =
+                    Process(started.map_err(|error| format!("`{command}` could not be started: {error}"))?);
                 let (output, input) = process.0.stdout.take().zip(process.0.stdin.take()).ok_or("it has no pipes")?;
                 let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
-                Ok(Connection { service: ().serve(transport).await?, _process: Some(process) })
+                let service =
+                    ().serve(transport)
+                        .await
+                        .map_err(|error| format!("`{command}` exited or does not speak MCP ({error})"))?;
+                Ok(Connection { service, _process: Some(process) })
             }
             Transport::Http { url, headers } => {
                 let client = http::client_for(url).default_headers(headers.clone()).build()?;

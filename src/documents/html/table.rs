@@ -11,13 +11,15 @@ pub fn regularise(table: &NodeRef) {
     let rows: Vec<NodeRef> =
         parts.iter().flat_map(NodeRef::element_children).filter(|row| row.has_name("tr")).collect();
     let cells = |row: &NodeRef<'_>| row.element_children().len();
-    let holds_blocks = dom_query::Selection::from(*table).select("table, pre, h1, h2, h3").exists();
+    let holds = |names: &[&str]| table.descendants_it().any(|node| names.iter().any(|name| node.has_name(name)));
+    let holds_blocks = holds(&["table", "h1", "h2", "h3"]) || (holds(&["pre"]) && !holds(&["th"]));
     if holds_blocks || rows.len() < 2 || rows.iter().all(|row| cells(row) < 2) {
         let cells = rows.iter().flat_map(NodeRef::element_children).collect::<Vec<_>>();
         cells.iter().chain(&rows).chain(&parts).chain([table]).for_each(|node| node.rename("div"));
         return;
     }
 
+    table.descendants().iter().filter(|node| node.has_name("pre")).for_each(|code| code.rename("code"));
     let mut html: String = parts
         .iter()
         .filter(|part| part.has_name("caption"))
