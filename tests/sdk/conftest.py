@@ -12,7 +12,10 @@ import openai
 import pytest
 
 # The real model may call any tool, so no outside service may be within its reach.
-OFFLINE = {name: "http://127.0.0.1:9" for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")}
+OFFLINE = {
+    name: "http://127.0.0.1:9"
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+}
 OFFLINE |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 
 # Lets the fixtures stop the server when the test run is terminated.
@@ -59,5 +62,8 @@ def runs_dir(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def client(serve, runs_dir):
-    with serve(runs_dir) as url, openai.OpenAI(base_url=url, api_key="unused", max_retries=0, timeout=300) as client:
+    with (
+        serve(runs_dir) as url,
+        openai.OpenAI(base_url=url, api_key="unused", max_retries=0, timeout=300) as client,
+    ):
         yield client

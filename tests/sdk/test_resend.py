@@ -1,4 +1,4 @@
-"""A run that outlasts the SDK's timeout. The model is scripted, since the run's length must be known."""
+"""A run that outlasts the SDK's timeout. The model is scripted, to fix the run's length."""
 
 import json
 import subprocess
@@ -16,7 +16,10 @@ COMMAND = f"echo ran >> log; sleep {TIMEOUT_SECONDS + 2}"
 class Model(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        call = {"id": "c", "function": {"name": "Bash", "arguments": json.dumps({"command": COMMAND})}}
+        call = {
+            "id": "c",
+            "function": {"name": "Bash", "arguments": json.dumps({"command": COMMAND})},
+        }
         last = request["messages"][-1]
         message = {"content": last["content"]} if last["role"] == "tool" else {"tool_calls": [call]}
         self.send_response(200)
@@ -32,7 +35,9 @@ def ask_from_python(url, body):
 
 def ask_from_node(url, body):
     program = Path(__file__).parent / "node/ask.mjs"
-    return subprocess.check_output(["node", program, url, str(TIMEOUT_SECONDS), json.dumps(body)], text=True)
+    return subprocess.check_output(
+        ["node", program, url, str(TIMEOUT_SECONDS), json.dumps(body)], text=True
+    )
 
 
 @pytest.mark.parametrize("ask", [ask_from_python, ask_from_node])
