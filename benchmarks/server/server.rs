@@ -63,6 +63,7 @@ impl Server {
             .envs(inherited)
             .envs([("API_BASE", backend.url.as_str()), ("MODEL_NAME", "scripted"), ("MAX_ROUNDS", "5000")])
             .envs([("COMPACT_TRIGGER_TOKENS", workload.compaction_trigger), ("LLM_IDLE_TIMEOUT_SECONDS", "2")])
+            .env("MAX_INPUT_TOKENS", "320000")
             // The peer will not start without these. No workload uses them.
             .envs(["API_KEY", "SERPER_KEY", "JINA_KEY", "MINERU_TOKEN"].map(|name| (name, "unused")))
             .current_dir(&home)
