@@ -55,12 +55,12 @@ fn other_runs_stay_hidden_even_below_an_allowed_folder() {
 
 #[test]
 fn writes_stay_inside_unless_allowed() {
-    let rhea = setup().file("outside/a", "kept").file("shared/a", "").flags("--allow-write shared").start();
+    let rhea = setup().file("outside/a", "kept").file("common/a", "").flags("--allow-write common").start();
     let result =
-        rhea.result(bash("echo x > ../shared/b; chmod 0 ../outside/a; ln ../outside/a hard; echo x > ../outside/b"));
+        rhea.result(bash("echo x > ../common/b; chmod 0 ../outside/a; ln ../outside/a hard; echo x > ../outside/b"));
     has(&result, "--allow-write");
     assert!(
-        rhea.home.join("shared/b").exists()
+        rhea.home.join("common/b").exists()
             && !rhea.home.join("outside/b").exists()
             && !rhea.work.join("hard").exists()
     );
