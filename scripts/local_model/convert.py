@@ -1,4 +1,4 @@
-"""Converts a dense Granite 4 checkpoint to GGUF, since Ollama cannot import it directly."""
+"""Converts a dense Granite 4 or a SmolLM3 checkpoint to GGUF, which Ollama cannot do itself."""
 
 import json
 from collections.abc import Iterator
@@ -10,6 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Tensor = NDArray[np.float32]
+
+# GGUF's architecture and pre-tokenizer for each `model_type`.
+FAMILIES = {
+    "granitemoehybrid": (gguf.MODEL_ARCH.GRANITE, "dbrx"),
+    "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"),
+}
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
@@ -51,19 +57,24 @@ def add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["shared_intermediate_size"])
+    writer.add_feed_forward_length(
+        config.get("shared_intermediate_size") or config["intermediate_size"]
+    )
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def add_granite_scales(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_attention_scale(config["attention_multiplier"])
     writer.add_embedding_scale(config["embedding_multiplier"])
     writer.add_residual_scale(config["residual_multiplier"])
     writer.add_logit_scale(config["logits_scaling"])
 
 
-def add_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
+def add_tokenizer(writer: gguf.GGUFWriter, source: Path, pre_tokenizer: str) -> None:
     tokenizer = json.loads((source / "tokenizer.json").read_bytes())
     tokens = {i: (text, gguf.TokenType.NORMAL) for text, i in tokenizer["model"]["vocab"].items()}
     for token in tokenizer["added_tokens"]:
@@ -72,7 +83,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
         tokens[token["id"]] = (token["content"], kind)
     texts, kinds = zip(*(tokens[i] for i in range(len(tokens))), strict=True)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("dbrx")
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list(texts)
     writer.add_token_types(kinds)
     special = gguf.SpecialVocab(source, load_merges=True)
@@ -82,11 +93,15 @@ def add_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
 
 def convert(source: Path, target: Path) -> None:
     config = json.loads((source / "config.json").read_bytes())
-    writer = gguf.GGUFWriter(target, "granite")
+    architecture, pre_tokenizer = FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
     add_shape(writer, config)
-    add_tokenizer(writer, source)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GRANITE, config["num_hidden_layers"])
-    for name, weight in llama_layout(source / "model.safetensors", config):
+    if architecture == gguf.MODEL_ARCH.GRANITE:
+        add_granite_scales(writer, config)
+    add_tokenizer(writer, source, pre_tokenizer)
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
+    shards = sorted(source.glob("*.safetensors"))
+    for name, weight in (tensor for shard in shards for tensor in llama_layout(shard, config)):
         kind = gguf.GGMLQuantizationType.Q8_0 if weight.ndim == 2 else gguf.GGMLQuantizationType.F32
         renamed = names[name.removesuffix(".weight")] + ".weight"
         writer.add_tensor(renamed, gguf.quantize(weight, kind), raw_dtype=kind)
