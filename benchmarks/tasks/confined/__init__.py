@@ -1,0 +1,1 @@
+"""The only code of the runner that is visible inside the jail."""

@@ -1,0 +1,1 @@
+"""The kinds of task that are only scored. Do not read them or their traces while tuning."""
