@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::{Agent, Failure, Limit, Stop, prompt, repeats::Verdict};
+use super::{Agent, Failure, Limit, Stop, profile::Moment, prompt, repeats::Verdict, steering::Subject};
 use crate::{
-    message::{Message, Part, ToolCall, ToolResult},
+    message::{Image, Message, Part, ToolCall, ToolResult},
     model::Leash,
     tools::{Called, Output, ToolError},
 };
@@ -15,42 +15,62 @@ use crate::{
 const MAX_AT_ONCE: usize = 8;
 /// Commands stop themselves at the deadline. This lets them hand in their output.
 const WINDING_UP: Duration = Duration::from_secs(3);
+const STOPPED_FIRST: &str = "Not run: the run was stopped first.";
+
+/// What one turn's calls have led to, beside their results.
+#[derive(Default)]
+struct Aftermath {
+    stop: Option<Stop>,
+    pictures: Vec<Image>,
+}
 
 impl Agent<'_> {
     /// With a `refusal`, that is every result, and nothing runs.
     pub(super) async fn answer_calls(&mut self, calls: &[ToolCall], refusal: Option<&str>) -> Result<(), Stop> {
-        let toolbox = self.toolbox;
+        let toolbox = self.toolbox.clone();
         let groups = calls.chunk_by(|a, b| toolbox.only_reads(a) && toolbox.only_reads(b));
-        let (mut stop, mut pictures, mut unanswered) = (None, Vec::new(), calls.len());
+        let (mut after, mut unanswered) = (Aftermath::default(), calls.len());
         for group in groups.flat_map(|group| group.chunks(MAX_AT_ONCE)) {
-            for (call, (called, took)) in group.iter().zip(self.run_together(group, refusal, &mut stop).await) {
-                if let Err(ToolError::Broken(why)) = &called {
-                    stop = Some(Failure::Internal(format!("the {} tool failed: {why}", call.name)).into());
-                }
-                let failed = called.is_err();
-                let Output { text, image, was_waiting } =
-                    called.unwrap_or_else(|(ToolError::Mistake(why) | ToolError::Broken(why))| {
-                        format!("Error: {why}").into()
-                    });
-                pictures.extend(image);
-                let mut result = ToolResult { call: call.clone(), text, failed };
-                self.repeats.note(&result, was_waiting);
+            for (call, (called, took)) in group.iter().zip(self.run_together(group, refusal, &mut after.stop).await) {
+                let mut result = self.result_of(call, called, &mut after).await;
                 unanswered -= 1;
-                match (unanswered == 0).then(|| self.repeats.end_round()) {
+                match (unanswered == 0).then(|| self.repeats.end_round(self.profile.settings.max_repeats)) {
                     Some(Verdict::Tell) => result.text += prompt::REPEATING,
-                    Some(Verdict::Stop) => stop = stop.or(Some(Stop::Limit(Limit::Repeats))),
+                    Some(Verdict::Stop) => _ = after.stop.get_or_insert(Stop::Limit(Limit::Repeats)),
                     Some(Verdict::Fine) | None => {}
                 }
                 self.prompt.push(self.session.add_result(result, took));
             }
         }
         // Backends take pictures only from the user, and only after all of a turn's results.
-        if !pictures.is_empty() {
-            let labelled =
-                pictures.into_iter().flat_map(|image| [Part::Text(format!("[{}]", image.path)), Part::Image(image)]);
+        if !after.pictures.is_empty() {
+            let labelled = after
+                .pictures
+                .into_iter()
+                .flat_map(|image| [Part::Text(format!("[{}]", image.path)), Part::Image(image)]);
             self.append(Message::User(labelled.collect()));
         }
-        stop.map_or(Ok(()), Err)
+        after.stop.map_or(Ok(()), Err)
+    }
+
+    async fn result_of(&mut self, call: &ToolCall, called: Called, after: &mut Aftermath) -> ToolResult {
+        if let Err(ToolError::Broken(why)) = &called {
+            after.stop = Some(Failure::Internal(format!("the {} tool failed: {why}", call.name)).into());
+        }
+        let failed = called.is_err();
+        let Output { text, images, was_waiting, command_failed, .. } =
+            called.unwrap_or_else(|error| format!("Error: {}", error.into_text()).into());
+        after.pictures.extend(images);
+        let mut result = ToolResult { call: call.clone(), text, failed };
+        self.repeats.note(&result, was_waiting);
+        if !self.profile.rules.is_empty() {
+            let tool = self.toolbox.name_of(call).to_owned();
+            self.steering.note(Subject { tool, failed: failed || command_failed, text: result.text.clone() });
+            let advice = self.consult(Moment::Result, |steering| steering.latest()).await;
+            advice.words.iter().for_each(|words| result.text = format!("{}\n[{words}]", result.text.trim_end()));
+            after.stop = after.stop.take().or(advice.stop.map(|_| Stop::Limit(Limit::Rule)));
+        }
+        result
     }
 
     async fn run_together(
@@ -59,19 +79,46 @@ impl Agent<'_> {
         refusal: Option<&str>,
         stop: &mut Option<Stop>,
     ) -> Vec<(Called, Duration)> {
-        let unrun =
-            |why: &str| calls.iter().map(|_| (Err(ToolError::Mistake(why.to_owned())), Duration::ZERO)).collect();
+        let unrun = |why: &str| (Err(ToolError::Mistake(why.to_owned())), Duration::ZERO);
         *stop = stop.take().or_else(|| self.session.flush().err().map(Stop::from));
-        let (began, leash) = (Instant::now(), &self.session.leash);
-        *stop = stop.take().or((began >= leash.deadline).then_some(Stop::Limit(Limit::Time)));
-        if let Some(why) = refusal.or(stop.as_ref().map(|_| "Not run: the run was stopped first.")) {
-            return unrun(why);
+        let began = Instant::now();
+        *stop = stop.take().or((began >= self.session.leash.deadline).then_some(Stop::Limit(Limit::Time)));
+        if let Some(why) = refusal.or(stop.as_ref().map(|_| STOPPED_FIRST)) {
+            return calls.iter().map(|_| unrun(why)).collect();
         }
-        let leash = Leash { deadline: leash.deadline + WINDING_UP, cancel: leash.cancel.clone() };
-        let running = calls.iter().map(async |call| (self.toolbox.call(call, self.tools).await, began.elapsed()));
-        leash.unless_stopped(join_all(running)).await.unwrap_or_else(|why| {
+        let objections = self.objections(calls, stop).await;
+        let leash =
+            Leash { deadline: self.session.leash.deadline + WINDING_UP, cancel: self.session.leash.cancel.clone() };
+        let running = calls.iter().zip(objections).map(async |(call, objection)| match objection {
+            Some(why) => unrun(&why),
+            None => (self.toolbox.call(call, self.tools).await, began.elapsed()),
+        });
+        let mut results = leash.unless_stopped(join_all(running)).await.unwrap_or_else(|why| {
             *stop = Some(why.into());
-            unrun("Interrupted: the run was stopped during this call.")
-        })
+            calls.iter().map(|_| unrun("Interrupted: the run was stopped during this call.")).collect()
+        });
+        for (called, took) in &mut results {
+            if let Some(task) = called.as_mut().ok().and_then(|output| output.sub_task.take()) {
+                (*called, *took) = (self.delegate(task, stop).await, began.elapsed());
+            }
+        }
+        results
+    }
+
+    /// For each call, why the rules keep it from running.
+    async fn objections(&mut self, calls: &[ToolCall], stop: &mut Option<Stop>) -> Vec<Option<String>> {
+        let (toolbox, mut objections) = (self.toolbox.clone(), Vec::new());
+        for call in calls {
+            let subject =
+                |_: &_| Subject { tool: toolbox.name_of(call).to_owned(), failed: false, text: call.arguments_json() };
+            let advice = self.consult(Moment::Call, subject).await;
+            *stop = stop.take().or(advice.stop.map(|_| Stop::Limit(Limit::Rule)));
+            let objection = (!advice.words.is_empty()).then(|| format!("Not run. {}", advice.words.join(" ")));
+            objections.push(objection.or(stop.as_ref().map(|_| STOPPED_FIRST.to_owned())));
+            if !self.profile.rules.is_empty() {
+                self.steering.count(toolbox.name_of(call));
+            }
+        }
+        objections
     }
 }

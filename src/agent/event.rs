@@ -26,10 +26,13 @@ pub enum Event<'a> {
     Compacted {
         prompt: &'a [Arc<Entry>],
         compaction: &'a Compaction<'a>,
+        /// It was a helper's prompt.
+        is_delegated: bool,
     },
     Finished {
         outcome: &'a Outcome,
         usage: Usage,
+        cost: Option<f64>,
         warnings: &'a [String],
     },
 }
@@ -41,7 +44,7 @@ pub struct ModelCall<'a> {
     pub attempt: Attempt<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Compaction<'a> {
     pub trigger_reason: Trigger,
     pub status: &'static str,
@@ -72,12 +75,16 @@ impl std::fmt::Display for Compaction<'_> {
     }
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
+    #[default]
     Threshold,
     /// The backend refused or truncated the prompt.
     Overflow,
+    PicturesRefused,
+    /// The backend no longer accepted the sealed reasoning of earlier turns.
+    ReasoningRefused,
 }
 
 /// Why a model call is made, or a message written.
@@ -86,6 +93,8 @@ pub enum Trigger {
 pub enum Purpose {
     Turn,
     LastTurn,
+    /// A turn of the helper that `Delegate` started.
+    Delegate,
     Compaction,
     /// A reply whose prompt may have been truncated, and the call that finds out.
     Check,

@@ -1,12 +1,16 @@
 //! The loop: ask the model, run its calls, repeat.
 
+mod asking;
 mod calls;
 mod context;
+mod delegate;
 mod event;
 mod outcome;
-pub mod prompt;
+pub mod profile;
+mod prompt;
 mod repeats;
 mod session;
+mod steering;
 
 use std::sync::Arc;
 
@@ -14,10 +18,14 @@ pub use event::{Compaction, Event, ModelCall, Purpose, Sink, Trigger};
 pub use outcome::{Failure, Limit, Outcome, Stop};
 pub use session::{Ask, Session};
 
+use self::{
+    profile::{Moment, Profile},
+    steering::{Steering, Subject},
+};
 use crate::{
     message::{Entry, Message},
     model::Finish,
-    tools::{ToolContext, Toolbox},
+    tools::{READ_IMAGE, ToolContext, Toolbox},
 };
 
 /// Empty replies in a row that get a reminder; one more fails the run.
@@ -26,41 +34,55 @@ const MAX_EMPTY_REPLIES: u32 = 2;
 /// One agent at work on one task.
 pub struct Agent<'a> {
     session: &'a mut Session,
-    toolbox: &'a Toolbox,
+    profile: &'a Profile,
+    toolbox: Arc<Toolbox>,
     tools: &'a Arc<ToolContext>,
     prompt: Vec<Arc<Entry>>,
     /// How many of the prompt's first messages are the system prompt and the client's.
     given: usize,
+    rounds: u64,
     repeats: repeats::Repeats,
+    steering: Steering,
 }
 
 impl<'a> Agent<'a> {
-    pub fn new(session: &'a mut Session, toolbox: &'a Toolbox, tools: &'a Arc<ToolContext>) -> Self {
-        Self { session, toolbox, tools, prompt: Vec::new(), given: 0, repeats: Default::default() }
+    pub fn new(session: &'a mut Session, profile: &'a Profile, tools: &'a Arc<ToolContext>) -> Self {
+        let toolbox = if session.is_blind() { profile.toolbox.without(READ_IMAGE) } else { profile.toolbox.clone() };
+        let (repeats, steering) = Default::default();
+        Self { session, profile, toolbox, tools, prompt: Vec::new(), given: 0, rounds: 0, repeats, steering }
     }
 
-    /// `task` is the system message and the conversation so far.
-    pub async fn run(mut self, task: Vec<Message>) -> Outcome {
-        let ended = match self.work(task).await {
+    /// `instructions` join the system prompt.
+    pub async fn run(mut self, instructions: &[&str], conversation: Vec<Message>) -> Outcome {
+        self.toolbox = self
+            .toolbox
+            .for_task(|| instructions.join("\n") + &conversation.iter().map(|it| it.text() + "\n").collect::<String>());
+        self.append(self.profile.system_prompt(&self.toolbox, instructions, &self.tools.workspace.folders.root));
+        conversation.into_iter().for_each(|message| self.append(message));
+        self.given = self.prompt.len();
+        let ended = match self.work().await {
             Err(Stop::Limit(limit)) => self.last_turn(limit).await,
             ended => ended,
         };
         ended.unwrap_or_else(Outcome::from)
     }
 
-    async fn work(&mut self, task: Vec<Message>) -> Result<Outcome, Stop> {
-        self.given = task.len();
-        task.into_iter().for_each(|message| self.append(message));
+    async fn work(&mut self) -> Result<Outcome, Stop> {
         let mut empty_replies = 0;
         loop {
-            self.session.begin_round()?;
+            self.begin_round().await?;
             let (reply, finish) = self.ask(Purpose::Turn).await?;
             let (calls, text) = (reply.message.calls(), reply.message.text());
             if !calls.is_empty() {
                 empty_replies = 0;
                 self.answer_calls(calls, (finish == Finish::Length).then_some(prompt::CALL_CUT_OFF)).await?;
             } else if !text.trim().is_empty() {
-                return Ok(Outcome::from_reply(text.into_owned(), finish));
+                let advice = self.consult(Moment::Answer, |it| Subject { text: text.to_string(), ..it.latest() }).await;
+                match (advice.words.into_iter().next(), advice.stop) {
+                    (_, Some(_)) => return Ok(Outcome::CutShort { text: text.into_owned(), limit: Limit::Rule }),
+                    (Some(objection), None) => self.append(Message::user(objection)),
+                    (None, None) => return Ok(Outcome::from_reply(text.into_owned(), finish)),
+                }
             } else if empty_replies < MAX_EMPTY_REPLIES {
                 empty_replies += 1;
                 self.append(Message::user(prompt::after_empty_reply(finish)));
@@ -70,9 +92,24 @@ impl<'a> Agent<'a> {
         }
     }
 
+    async fn begin_round(&mut self) -> Result<(), Stop> {
+        self.session.check_budget(self.rounds)?;
+        let advice = self.consult(Moment::Round, Steering::latest).await;
+        if advice.stop.is_some() {
+            return Err(Stop::Limit(Limit::Rule));
+        }
+        if !advice.words.is_empty() {
+            self.append(Message::user(advice.words.join("\n")));
+        }
+        self.rounds += 1;
+        self.session.begin_round();
+        Ok(())
+    }
+
     /// A run that hits a limit still gives its best answer.
     async fn last_turn(&mut self, limit: Limit) -> Result<Outcome, Stop> {
-        self.session.begin_last_turn();
+        self.session.begin_round();
+        self.session.allow_one_more_call();
         self.append(Message::user(prompt::last_turn(limit)));
         let (mut reply, mut finish) = self.ask(Purpose::LastTurn).await?;
         // Text beside a call only announces the call.
@@ -85,27 +122,6 @@ impl<'a> Agent<'a> {
                 Err(Failure::no_text(finish).after(limit).into())
             }
             text => Ok(Outcome::CutShort { text, limit }),
-        }
-    }
-
-    async fn ask(&mut self, purpose: Purpose) -> Result<(Arc<Entry>, Finish), Stop> {
-        let tools = self.toolbox.json.as_ref().filter(|_| purpose == Purpose::Turn);
-        self.make_room(Trigger::Threshold).await?;
-        let mut max_tokens = None;
-        loop {
-            let asked = self.session.ask(Ask { tools, max_tokens, ..Ask::new(purpose, &self.prompt) }).await;
-            // A refusal has shrunk the window.
-            if matches!(asked, Err(Stop::Failed(Failure::TooLong(_)))) && max_tokens.is_none() {
-                if self.make_room(Trigger::Overflow).await? {
-                    continue;
-                }
-                let window = &self.session.window;
-                max_tokens = window.last_resort_cap(window.size_of(&self.prompt, tools.map(|tools| &**tools)));
-                if max_tokens.is_some() {
-                    continue;
-                }
-            }
-            return asked.inspect(|(reply, _)| self.prompt.push(reply.clone()));
         }
     }
 

@@ -21,6 +21,10 @@ pub enum Limit {
     Time,
     OutputTokens,
     Repeats,
+    Tokens,
+    Cost,
+    /// One of the profile's.
+    Rule,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -30,6 +34,12 @@ pub enum Failure {
     /// The prompt does not fit the model's window.
     #[error("{0}")]
     TooLong(String),
+    /// The prompt has pictures, and the model takes none.
+    #[error("{0}")]
+    Blind(String),
+    /// The backend no longer accepts reasoning that it sealed.
+    #[error("{0}")]
+    StaleReasoning(String),
     /// Our own machinery: the disk, the sandbox, a bug.
     #[error("{0}")]
     Internal(String),
@@ -60,9 +70,13 @@ impl Outcome {
             Self::CutShort { limit: Limit::Time, .. } => "time_limit",
             Self::CutShort { limit: Limit::OutputTokens, .. } => "output_limit",
             Self::CutShort { limit: Limit::Repeats, .. } => "repeat_limit",
+            Self::CutShort { limit: Limit::Tokens, .. } => "token_limit",
+            Self::CutShort { limit: Limit::Cost, .. } => "cost_limit",
+            Self::CutShort { limit: Limit::Rule, .. } => "rule_limit",
             Self::Cancelled => "cancelled",
+            Self::Failed(Failure::Blind(_)) => "images_not_supported",
             Self::Failed(Failure::TooLong(_)) => "context_length_exceeded",
-            Self::Failed(Failure::Backend(_)) => "backend_error",
+            Self::Failed(Failure::Backend(_) | Failure::StaleReasoning(_)) => "backend_error",
             Self::Failed(Failure::Internal(_)) => "internal_error",
         }
     }
@@ -76,7 +90,7 @@ impl Outcome {
 
     pub fn error(&self) -> &str {
         match self {
-            Self::Failed(Failure::Backend(why) | Failure::TooLong(why) | Failure::Internal(why)) => why,
+            Self::Failed(failure) => failure.reason(),
             Self::Answered(_) | Self::CutShort { .. } | Self::Cancelled => "",
         }
     }
@@ -90,11 +104,23 @@ impl Limit {
             Self::Time => "the time limit",
             Self::OutputTokens => "the limit on output tokens",
             Self::Repeats => "the limit on repeating calls",
+            Self::Tokens => "the limit on tokens",
+            Self::Cost => "the limit on cost",
+            Self::Rule => "a limit set for this task",
         }
     }
 }
 
 impl Failure {
+    pub fn reason(&self) -> &str {
+        let (Self::Backend(why)
+        | Self::TooLong(why)
+        | Self::Blind(why)
+        | Self::StaleReasoning(why)
+        | Self::Internal(why)) = self;
+        why
+    }
+
     pub fn no_text(finish: Finish) -> Self {
         Self::Backend(match finish {
             Finish::Length => "the model used up its output tokens before it wrote an answer".to_owned(),
@@ -125,6 +151,8 @@ impl From<ModelError> for Stop {
             Fault::Overflow { .. } => {
                 Self::Failed(Failure::TooLong(format!("the request does not fit the model's context window: {error}")))
             }
+            Fault::Blind => Self::Failed(Failure::Blind(format!("the model takes no images: {error}"))),
+            Fault::StaleReasoning => Self::Failed(Failure::StaleReasoning(error.message)),
             _ => Self::Failed(Failure::Backend(error.message)),
         }
     }

@@ -7,10 +7,6 @@ use std::{
 
 use crate::message::ToolResult;
 
-/// Rounds in a row with nothing new, after which the model is told so, and after which it must answer.
-const TELL_AFTER: u32 = 2;
-const STOP_AFTER: u32 = 4;
-
 #[derive(Default)]
 pub struct Repeats {
     hasher: RandomState,
@@ -20,7 +16,7 @@ pub struct Repeats {
     /// Seen again after one.
     forgiven: HashSet<u64>,
     round_had_news: bool,
-    stale_rounds: u32,
+    stale_rounds: u64,
 }
 
 #[derive(PartialEq)]
@@ -38,11 +34,12 @@ impl Repeats {
         self.round_had_news |= is_new || was_waiting;
     }
 
-    pub fn end_round(&mut self) -> Verdict {
+    /// Halfway to `most` rounds in a row with nothing new, the model is told so.
+    pub fn end_round(&mut self, most: u64) -> Verdict {
         self.stale_rounds = if std::mem::take(&mut self.round_had_news) { 0 } else { self.stale_rounds + 1 };
         match self.stale_rounds {
-            STOP_AFTER.. => Verdict::Stop,
-            TELL_AFTER.. => Verdict::Tell,
+            stale if stale >= most => Verdict::Stop,
+            stale if stale >= most.div_ceil(2) => Verdict::Tell,
             _ => Verdict::Fine,
         }
     }

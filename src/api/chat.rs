@@ -140,12 +140,15 @@ impl Envelope {
 
     /// A failure is never an answer.
     pub fn answer<'a>(&self, report: &'a Report) -> Result<Answer<'a>, ApiError> {
-        let rhea = json!({
+        let mut rhea = json!({
             "run_id": self.id.as_str(),
             "termination": report.outcome.termination(),
             "workspace": report.workspace.as_ref().map(|path| path.to_string_lossy()),
             "warnings": report.warnings,
         });
+        if let Some(cost) = report.cost {
+            rhea["cost"] = cost.into();
+        }
         let (status, why) = match &report.outcome {
             Outcome::Answered(text) => return Ok(Answer { text, finish_reason: "stop", rhea }),
             Outcome::CutShort { text, .. } => return Ok(Answer { text, finish_reason: "length", rhea }),
@@ -158,8 +161,10 @@ impl Envelope {
             Outcome::Cancelled => {
                 (StatusCode::SERVICE_UNAVAILABLE, "the server is stopping, and has cancelled the run")
             }
-            Outcome::Failed(Failure::Backend(why)) => (StatusCode::BAD_GATEWAY, why.as_str()),
-            Outcome::Failed(Failure::TooLong(why)) => (StatusCode::BAD_REQUEST, why.as_str()),
+            Outcome::Failed(Failure::Backend(why) | Failure::StaleReasoning(why)) => {
+                (StatusCode::BAD_GATEWAY, why.as_str())
+            }
+            Outcome::Failed(Failure::TooLong(why) | Failure::Blind(why)) => (StatusCode::BAD_REQUEST, why.as_str()),
             Outcome::Failed(Failure::Internal(why)) => (StatusCode::INTERNAL_SERVER_ERROR, why.as_str()),
         };
         Err(ApiError::new(status, why).of_run(rhea))

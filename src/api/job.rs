@@ -58,10 +58,14 @@ impl ChatRequest {
         let has_images = self.image_count() > 0;
         let settings = &server.runs.equipment.settings;
         let label = self.model.take().filter(|label| !label.is_empty()).unwrap_or_else(|| LABEL.to_owned());
+        let model = backend_model(&label, &server.default_model)?.to_owned();
+        let profile = server.runs.equipment.profiles.for_model(&model).clone();
+        profile.check_cost_cap(&model).map_err(|why| ApiError::invalid("model", why))?;
         let mut job = Job {
-            model: backend_model(&label, &server.default_model)?.to_owned(),
+            model,
+            profile,
             label,
-            parameters: self.parameters(settings)?,
+            parameters: self.parameters()?,
             response_format: object("response_format", self.response_format.as_deref())?
                 .map(Value::Object)
                 .filter(|format| format["type"] != "text"),
@@ -117,7 +121,7 @@ impl ChatRequest {
             .map_or(Ok(()), |(_, field, why)| Err(ApiError::invalid(field, why)))
     }
 
-    fn parameters(&mut self, settings: &Settings) -> Result<Parameters, ApiError> {
+    fn parameters(&mut self) -> Result<Parameters, ApiError> {
         let omitted = self.omitted_parameters.take().map_or_else(Vec::new, TextOr::into_vec);
         if omitted.iter().any(|name| !SAMPLING_PARAMETERS.contains(&name.as_str())) {
             return Err(ApiError::invalid(
@@ -126,20 +130,16 @@ impl ChatRequest {
             ));
         }
         let mut sampling = Object::new();
-        for (name, given, default, range) in [
-            ("temperature", &self.temperature, Some(settings.temperature), 0.0..=2.0),
-            ("top_p", &self.top_p, Some(settings.top_p), 0.0..=1.0),
-            ("presence_penalty", &self.presence_penalty, Some(settings.presence_penalty), -2.0..=2.0),
-            ("frequency_penalty", &self.frequency_penalty, None, -2.0..=2.0),
+        for (name, given, range) in [
+            ("temperature", &self.temperature, 0.0..=2.0),
+            ("top_p", &self.top_p, 0.0..=1.0),
+            ("presence_penalty", &self.presence_penalty, -2.0..=2.0),
+            ("frequency_penalty", &self.frequency_penalty, -2.0..=2.0),
         ] {
             if given.as_ref().and_then(Number::as_f64).is_some_and(|number| !range.contains(&number)) {
                 return Err(ApiError::invalid(name, format!("must be from {} to {}", range.start(), range.end())));
             }
-            if !omitted.iter().any(|it| it == name) && !settings.omitted_parameters.contains(&name) {
-                sampling.extend(
-                    given.clone().or(default.and_then(Number::from_f64)).map(|number| (name.to_owned(), number.into())),
-                );
-            }
+            sampling.extend(given.clone().map(|number| (name.to_owned(), number.into())));
         }
         sampling.extend(self.seed.map(|seed| ("seed".to_owned(), seed.into())));
         sampling.extend(self.reasoning_effort.take().map(|effort| ("reasoning_effort".to_owned(), effort.into())));
@@ -147,7 +147,7 @@ impl ChatRequest {
         let extra = object("llm-extra-body", self.extra_body.as_deref())?.unwrap_or_default();
         match RESERVED_FIELDS.into_iter().find(|name| extra.contains_key(*name)) {
             Some(name) => Err(ApiError::invalid("llm-extra-body", format!("it may not set `{name}`"))),
-            None => Ok(Parameters { sampling, extra }),
+            None => Ok(Parameters { sampling, extra, omitted }),
         }
     }
 }

@@ -62,6 +62,7 @@ fn json_response(body: &impl Serialize) -> Response {
 async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
     server.refuse_if_stopping()?;
     let (options, equipment) = (&server.runs.options, &server.runs.equipment);
+    let profile = equipment.profiles.for_model(&server.default_model);
     Ok(json_response(&json!({
         "status": "ok",
         "version": env!("CARGO_PKG_VERSION"),
@@ -70,7 +71,8 @@ async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiError>
         "output_wrapper": options.output_wrapper,
         "max_concurrent_runs": options.max_concurrent,
         "extra_tools": server.extra_tools,
-        "tool_names": equipment.toolbox.names(),
+        "profile": profile.name,
+        "tool_names": profile.toolbox.names(),
         "sandbox": equipment.sandboxes.abilities.level,
     })))
 }

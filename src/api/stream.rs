@@ -36,7 +36,7 @@ impl Sink for Progress {
     fn record(&mut self, _: u64, _: u64, event: &Event) {
         let mut lines = String::new();
         match event {
-            Event::Message { entry, purpose: Purpose::Turn, .. } => match &entry.message {
+            Event::Message { entry, purpose: Purpose::Turn | Purpose::Delegate, .. } => match &entry.message {
                 // A turn without calls is the answer, or comes from the client's history.
                 Message::Assistant(turn) if !turn.calls.is_empty() => {
                     lines.extend(turn.text.trim().lines().flat_map(|line| [line, "\n"]));

@@ -9,10 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::{ServeFlags, Switch};
 use crate::{
+    agent::profile::Profiles,
     config::{self, Reach, Settings},
     model::Backend,
     runs,
     sandbox::{self, Sandboxes},
+    tools::{Catalogue, Offered, Selection, mcp},
+    web::Web,
 };
 
 const ENV_FILE: &str = ".env";
@@ -54,6 +57,36 @@ pub fn host(flags: &ServeFlags, own_ports: Vec<u16>) -> Result<Host> {
     };
     let reach = Arc::new(reach(flags, &options)?);
     Ok(Host { sandboxes: Arc::new(sandboxes(flags, &reach, own_ports)?), options, reach })
+}
+
+pub async fn remote_tools(mcp_config: &[PathBuf]) -> Result<Vec<Offered>> {
+    let mut remote = Vec::new();
+    for server in mcp::connect(mcp_config).await? {
+        match server.tools {
+            Ok(tools) => remote.extend(tools),
+            Err(why) => tracing::warn!("the tools of the MCP server `{}` are not offered: {why}", server.name),
+        }
+    }
+    Ok(remote)
+}
+
+pub fn profiles(
+    flags: &ServeFlags,
+    settings: &Settings,
+    sandboxes: &Sandboxes,
+    web: &Arc<Web>,
+    remote: Vec<Offered>,
+) -> Result<Profiles> {
+    let selection = if flags.tool.is_empty() {
+        Selection::ProfilesAnd(flags.extra_tool.clone())
+    } else {
+        Selection::Only(flags.tool.clone())
+    };
+    let profiles = Profiles::load(&flags.profile, settings, &Catalogue::new(selection, sandboxes, web, remote)?)?;
+    if let Some(model) = &settings.model_name {
+        profiles.for_model(model).check_cost_cap(model).map_err(anyhow::Error::msg)?;
+    }
+    Ok(profiles)
 }
 
 fn reach(flags: &ServeFlags, options: &runs::Options) -> Result<Reach> {

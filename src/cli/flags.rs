@@ -29,6 +29,9 @@ pub struct ServeFlags {
     /// After SIGTERM, how long runs at work may go on before they are cancelled
     #[arg(long, value_name = "SECONDS", default_value_t = 25)]
     pub drain_seconds: u32,
+    /// Use this built-in profile or TOML file; a file with `models` is used only for those (repeatable)
+    #[arg(long, value_name = "NAME|PATH")]
+    pub profile: Vec<String>,
     /// Add this file's text to the system prompt (repeatable)
     #[arg(long, value_name = "PATH")]
     pub role_prompt_file: Vec<PathBuf>,
@@ -44,7 +47,7 @@ pub struct ServeFlags {
     /// Turn --output-wrapper off, as it is by default
     #[arg(long)]
     no_output_wrapper: bool,
-    /// Offer this tool beside the default ones (repeatable)
+    /// Offer this tool beside the profile's (repeatable)
     #[arg(long, value_name = "NAME")]
     pub extra_tool: Vec<String>,
     /// Offer only the tools so named (repeatable)

@@ -4,6 +4,7 @@
 mod assemble;
 mod doctor;
 mod flags;
+mod profile;
 mod serve;
 mod show;
 mod trace;
@@ -31,6 +32,9 @@ enum Command {
     Serve(Box<flags::ServeFlags>),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),
+    /// List, show and check profiles
+    #[command(subcommand)]
+    Profile(profile::Command),
     /// Read the records of runs
     #[command(subcommand)]
     Trace(trace::Command),
@@ -48,6 +52,7 @@ pub fn main() -> ExitCode {
         _ => match Cli::parse().command {
             Command::Serve(flags) => serve::run(*flags),
             Command::Doctor(flags) => doctor::run(&flags),
+            Command::Profile(command) => command.run().map(|()| ExitCode::SUCCESS),
             Command::Trace(command) => command.run().map(|()| ExitCode::SUCCESS),
         },
     };

@@ -27,7 +27,6 @@ use crate::{
     model::Backend,
     runs::{Equipment, Runs},
     sandbox::Level,
-    tools::{Selection, Toolbox, mcp},
     web::Web,
 };
 
@@ -88,23 +87,12 @@ async fn runs(flags: &ServeFlags, settings: &Arc<Settings>, backend: Backend, po
             tracing::warn!("the shell tools are withheld: {gaps}. --sandbox off offers them unconfined")
         }
     }
-    let mut remote = Vec::new();
-    for server in mcp::connect(&flags.mcp_config).await? {
-        match server.tools {
-            Ok(tools) => remote.extend(tools),
-            Err(why) => tracing::warn!("the tools of the MCP server `{}` are not offered: {why}", server.name),
-        }
-    }
-    let selection = if flags.tool.is_empty() {
-        Selection::DefaultsAnd(flags.extra_tool.clone())
-    } else {
-        Selection::Only(flags.tool.clone())
-    };
-    let toolbox =
-        Toolbox::new(&selection, &sandboxes, &Arc::new(Web::new(settings, flags.allow_private_fetch)), remote)?;
+    let web = Arc::new(Web::new(settings, flags.allow_private_fetch));
+    let profiles =
+        assemble::profiles(flags, settings, &sandboxes, &web, assemble::remote_tools(&flags.mcp_config).await?)?;
     Ok(Runs::new(
         options,
-        Equipment { settings: settings.clone(), backend: Arc::new(backend), toolbox, sandboxes, reach },
+        Equipment { settings: settings.clone(), backend: Arc::new(backend), profiles, sandboxes, reach },
     ))
 }
 

@@ -13,10 +13,12 @@ const BRIEF_LINE_CHARS: usize = 400;
 struct Page<'a, W> {
     out: &'a mut W,
     full: bool,
+    /// Sets a helper's rows apart.
+    margin: &'static str,
 }
 
 pub fn print(trace: &StoredTrace, full: bool, out: &mut impl Write) -> io::Result<()> {
-    let mut page = Page { out, full };
+    let mut page = Page { out, full, margin: "" };
     let (first, last) = (trace.rows.first().unwrap_or(&Value::Null), trace.rows.last().unwrap_or(&Value::Null));
     for (label, field) in [("run", "run_id"), ("model", "model_name"), ("workspace", "workspace_root")] {
         page.whole(label, text(&first[field]))?;
@@ -39,14 +41,23 @@ pub fn print(trace: &StoredTrace, full: bool, out: &mut impl Write) -> io::Resul
     };
     let (status, input, output) = (trace.status(), tokens("prompt_tokens"), tokens("completion_tokens"));
     writeln!(page.out)?;
-    page.whole("status", &format!("{status}; {round} turn(s), {seconds:.1} s, {input} tokens in, {output} out"))
+    let cached = last["payload"]["usage"]["prompt_tokens_details"]["cached_tokens"].as_u64();
+    let cached = cached.map(|tokens| format!(" ({tokens} cached)")).unwrap_or_default();
+    let cost = last["payload"]["cost"].as_f64().map(|cost| format!(", cost {cost}")).unwrap_or_default();
+    page.margin = "";
+    page.whole(
+        "status",
+        &format!("{status}; {round} turn(s), {seconds:.1} s, {input} tokens in{cached}, {output} out{cost}"),
+    )
 }
 
 impl<W: Write> Page<'_, W> {
     fn row(&mut self, row: &Value) -> io::Result<()> {
         let (body, payload) = (text(&row["text"]), &row["payload"]);
         let is_reply = !text(&row["finish_reason"]).is_empty();
-        match text(&row["role"]) {
+        let is_a_helpers = payload["purpose"] == "delegate" && payload["message"].is_object();
+        self.margin = if is_a_helpers { "  | " } else { "" };
+        match text(if is_a_helpers { &payload["message"]["role"] } else { &row["role"] }) {
             _ if !text(&row["termination"]).is_empty() => {
                 writeln!(self.out)?;
                 self.whole("answer", body)?;
@@ -93,7 +104,7 @@ impl<W: Write> Page<'_, W> {
     fn whole(&mut self, mut label: &str, body: &str) -> io::Result<()> {
         let harmless = |text: &str| text.replace(|c: char| c.is_control() && c != '\t', "\u{FFFD}");
         for line in body.trim_end().lines() {
-            writeln!(self.out, "{:<10} {}", harmless(std::mem::take(&mut label)), harmless(line))?;
+            writeln!(self.out, "{}{:<10} {}", self.margin, harmless(std::mem::take(&mut label)), harmless(line))?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Settings, read once at the edge and passed down.
 
 mod dotenv;
+mod pattern;
 mod reach;
 mod secret;
 mod settings;
@@ -8,10 +9,11 @@ mod values;
 
 use std::path::Path;
 
+pub use pattern::Pattern;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;
-pub use settings::{SETTINGS, Settings};
-pub use values::{MinerUMode, SAMPLING_PARAMETERS};
+pub use settings::{PROFILE_SETTINGS, SETTINGS, Settings};
+pub use values::{ApiProtocol, MinerUMode, SAMPLING_PARAMETERS};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {

@@ -15,29 +15,33 @@ pub struct Setting {
 
 macro_rules! settings {
     ($(#[doc = $meaning:literal] $field:ident: $type:ty = $names:expr, $default:literal, $parse:expr;)*) => {
-        #[derive(Debug)]
         pub struct Settings {
             $(#[doc = $meaning] pub $field: $type,)*
+            sources: Vec<Source>,
         }
 
         pub const SETTINGS: &[Setting] =
             &[$(Setting { names: &$names, default: $default, meaning: $meaning.trim_ascii() },)*];
 
         impl Settings {
-            fn from_sources(sources: &[Source]) -> Result<Self, ConfigError> {
-                Ok(Self { $($field: look_up(sources, &$names, $default, $parse)?,)* })
+            fn from_sources(sources: Vec<Source>) -> Result<Self, ConfigError> {
+                Ok(Self { $($field: look_up(&sources, &$names, $default, $parse)?,)* sources })
             }
         }
     };
 }
 
 settings! {
-    /// Base URL of an OpenAI-compatible backend. Required.
+    /// Base URL of the model backend. Required.
     api_base: Option<Url> = ["API_BASE"], "", optional(url);
     /// The backend model that `RH` stands for. Required.
     model_name: Option<String> = ["MODEL_NAME"], "", optional(word);
     /// The backend's key, if it needs one.
     api_key: Option<Secret> = ["API_KEY"], "", optional(key);
+    /// `chat`, `anthropic`, `responses` or `text`. By default it is inferred from `API_BASE`.
+    api_protocol: Option<ApiProtocol> = ["API_PROTOCOL"], "", optional(protocol);
+    /// For an Anthropic key that is not tied to one workspace.
+    anthropic_workspace: Option<Secret> = ["ANTHROPIC_WORKSPACE_ID"], "", optional(key);
     /// Comma-separated bearer keys that clients must present.
     server_api_keys: Vec<Secret> = ["SERVER_API_KEYS"], "", list(key);
     /// Model turns with tools in one run.
@@ -46,6 +50,12 @@ settings! {
     max_model_calls: u64 = ["MAX_LLM_CALL_PER_RUN", "MAX_ROUNDS"], "100", count;
     /// Seconds from the start of a run until it must give its last answer.
     max_runtime: Duration = ["MAX_AGENT_RUNTIME_SECONDS", "MAX_RUNTIME_SECONDS"], "9000", seconds;
+    /// Tokens, sent and received, after which a run must give its last answer.
+    max_run_tokens: Option<u64> = ["MAX_RUN_TOKENS"], "", optional(count);
+    /// Cost, at the profile's prices, after which a run must give its last answer.
+    max_run_cost: Option<f64> = ["MAX_RUN_COST"], "", optional(amount);
+    /// Rounds in a row with nothing new, after which a run must give its last answer.
+    max_repeats: u64 = ["MAX_REPEATED_ROUNDS"], "4", count;
     /// Seconds for one whole backend request.
     model_timeout: Duration = ["LLM_TIMEOUT_SECONDS", "TIMEOUT_SECONDS"], "600", seconds;
     /// Seconds of silence after which a reply that has begun is given up.
@@ -130,6 +140,30 @@ settings! {
     debug_agent: bool = ["DEBUG_AGENT"], "false", switch;
 }
 
+/// The settings that a profile may give. It has no say over addresses and keys.
+pub const PROFILE_SETTINGS: [&str; 19] = [
+    "API_PROTOCOL",
+    "MAX_AGENT_ROUNDS",
+    "MAX_LLM_CALL_PER_RUN",
+    "MAX_AGENT_RUNTIME_SECONDS",
+    "MAX_RUN_TOKENS",
+    "MAX_RUN_COST",
+    "MAX_REPEATED_ROUNDS",
+    "LLM_MAX_OUTPUT_TOKENS",
+    "MAX_INPUT_TOKENS",
+    "AUTO_COMPACT_TRIGGER_TOKENS",
+    "RECENT_HISTORY_BUDGET_TOKENS",
+    "COMPACT_SUMMARY_MAX_TOKENS",
+    "TEMPERATURE",
+    "TOP_P",
+    "PRESENCE_PENALTY",
+    "OMIT_GENERATE_PARAMS",
+    "IMAGE_PART_TOKEN_ESTIMATE",
+    "WEBFETCH_MAX_CHARS",
+    "WEBFETCH_TIMEOUT_SECONDS",
+];
+
+#[derive(Clone)]
 struct Source {
     origin: &'static str,
     values: HashMap<String, String>,
@@ -147,7 +181,29 @@ impl Settings {
             let values = dotenv::parse(&read_text(env_file)?).map_err(|reason| ConfigError::file(env_file, reason))?;
             sources.push(Source { origin: ".env", values });
         }
-        Self::from_sources(&sources)
+        Self::from_sources(sources)
+    }
+
+    /// With a profile's values in place of the defaults.
+    pub fn over(&self, values: HashMap<String, String>) -> Result<Self, ConfigError> {
+        Self::from_sources(self.sources.iter().cloned().chain([Source { origin: "the profile", values }]).collect())
+    }
+
+    /// Why `text` will not do for a setting, whatever the environment holds.
+    pub fn fault_in(name: &str, text: &str) -> Option<String> {
+        let values = HashMap::from([(name.to_owned(), text.to_owned())]);
+        match Self::from_sources(vec![Source { origin: "the profile", values }]) {
+            Err(ConfigError::Value { reason, .. }) => Some(reason),
+            _ => None,
+        }
+    }
+
+    /// Whether the environment or `.env` gives this setting, under any of its names.
+    pub fn is_given(&self, name: &str) -> bool {
+        let mut names = SETTINGS.iter().filter(|setting| setting.names[0] == name).flat_map(|setting| setting.names);
+        names.any(|name| {
+            self.sources.iter().any(|source| source.values.get(*name).is_some_and(|it| !it.trim().is_empty()))
+        })
     }
 
     /// The keys that must not appear in a tool's result.

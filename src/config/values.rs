@@ -3,6 +3,7 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use reqwest::Url;
+use serde::{Deserialize, Serialize};
 
 use super::Secret;
 
@@ -72,6 +73,25 @@ pub fn switch(text: &str) -> Parsed<bool> {
 pub fn sampling_parameter(text: &str) -> Parsed<&'static str> {
     let known = SAMPLING_PARAMETERS.into_iter().find(|name| name.eq_ignore_ascii_case(text));
     known.ok_or_else(|| expected(&format!("one of {}", SAMPLING_PARAMETERS.join(", ")), text))
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApiProtocol {
+    #[default]
+    Chat,
+    Anthropic,
+    Responses,
+    Text,
+}
+
+pub fn protocol(text: &str) -> Parsed<ApiProtocol> {
+    serde_json::from_value(text.to_ascii_lowercase().into())
+        .map_err(|_| expected("chat, anthropic, responses or text", text))
+}
+
+pub fn amount(text: &str) -> Parsed<f64> {
+    number(0.0..=1e9)(text)
 }
 
 #[derive(Debug, PartialEq)]

@@ -44,6 +44,30 @@ const OVERFLOW: [&str; 20] = [
     "context window exceeds limit",
 ];
 
+/// How backends say that a model takes no pictures at all.
+const BLIND: [&str; 10] = [
+    "image input is not supported",
+    "missing data required for image input",
+    "does not support image",
+    "does not support vision",
+    "does not support multimodal",
+    "not a multimodal model",
+    "image_url is only supported by",
+    "unknown variant `image_url`",
+    "that support image input",
+    "at most 0 image",
+];
+
+/// How backends say that signed or encrypted reasoning no longer fits its conversation or account.
+const STALE_REASONING: [&[&str]; 6] = [
+    &["invalid", "signature", "thinking"],
+    &["thinking", "cannot be modified"],
+    &["thought signature is not valid"],
+    &["corrupted thought signature"],
+    &["invalid_encrypted_content"],
+    &["items are not persisted"],
+];
+
 /// The window's size comes right after these.
 const BEFORE_THE_WINDOW: [&str; 9] = [
     "maximum context length",
@@ -71,6 +95,12 @@ pub enum Fault {
     },
     /// A 400 with no body, which is all that some backends say of a prompt that is too long.
     Unexplained,
+    /// A 200 with no body. If it comes again, it may mean the same.
+    Empty,
+    /// The model takes no pictures.
+    Blind,
+    /// Sealed reasoning in the history is no longer accepted.
+    StaleReasoning,
     Permanent,
     Cancelled,
     OutOfTime,
@@ -103,20 +133,37 @@ impl ModelError {
     pub(super) fn from_reply(status: u16, headers: &HeaderMap, body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         // Gemini wraps its error in an array, and SGLang does not wrap it at all.
-        let outer = json.get(0).unwrap_or(&json);
+        let outer = json.get(0).or(json.get("response")).unwrap_or(&json);
         let error = outer.get("error").unwrap_or(outer);
-        let said = error["message"].as_str().or(error.as_str()).unwrap_or(body);
+        // OpenRouter passes the provider's own words on.
+        let relayed = error["metadata"]["raw"].as_str().map(|raw| format!(": {raw}")).unwrap_or_default();
+        let said = error["message"].as_str().or(error.as_str()).unwrap_or(body).to_owned() + &relayed;
         // An error inside a 200 carries its real status, if any, as its code.
-        let inner_status = error["code"].as_u64().filter(|code| (400..600).contains(code));
+        let named_status = [&error["type"], &error["code"]].into_iter().find_map(|name| match name.as_str()? {
+            "invalid_request_error" | "invalid_prompt" => Some(400),
+            "rate_limit_error" | "rate_limit_exceeded" => Some(429),
+            _ => None,
+        });
+        let inner_status = error["code"].as_u64().filter(|code| (400..600).contains(code)).or(named_status);
         let status = if status < 300 { inner_status.map_or(status, |code| code as u16) } else { status };
-        let retry_after = crate::http::retry_after(headers);
+        let delay = error["details"].as_array().into_iter().flatten().find_map(|detail| detail["retryDelay"].as_str());
+        let delay = delay
+            .and_then(|delay| Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse::<f64>().ok()?.min(1e9)).ok());
+        let retry_after = crate::http::retry_after(headers).or(delay);
 
-        let lower = body.to_lowercase();
+        // A failed response repeats the request, whose words say nothing of the fault.
+        let lower =
+            if json.get("response").or(json.get("output")).is_some() { error.to_string() } else { body.to_owned() }
+                .to_lowercase();
+        let says_all =
+            |words: &&[&str]| words.iter().all(|word| said.to_lowercase().contains(word) || error["code"] == *word);
         let fault = match status {
             _ if SPENT_QUOTA.iter().any(|phrase| lower.contains(phrase)) => Fault::Permanent,
             _ if status == 413 || OVERFLOW.iter().any(|phrase| lower.contains(phrase)) => {
                 Fault::Overflow { window: stated_window(&lower) }
             }
+            _ if BLIND.iter().any(|phrase| lower.contains(phrase)) => Fault::Blind,
+            _ if STALE_REASONING.iter().any(says_all) => Fault::StaleReasoning,
             400 if body.trim().is_empty() => Fault::Unexplained,
             429 => Fault::RateLimited,
             402 if retry_after.is_some() => Fault::RateLimited,
@@ -131,7 +178,7 @@ impl ModelError {
             _ => "",
         };
         let what = if status < 300 { "reported an error".to_owned() } else { format!("answered {status}") };
-        let message = format!("the backend {what}: {}{advice}", excerpt(said, MESSAGE_CHARS));
+        let message = format!("the backend {what}: {}{advice}", excerpt(&said, MESSAGE_CHARS));
         Self { fault, message, retry_after, param: error["param"].as_str().map(str::to_owned) }
     }
 }

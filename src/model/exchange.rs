@@ -12,12 +12,15 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{
-    Fault, ModelError, Reply,
-    reply::{Assembly, Unusable},
+    Fault, ModelError, Prompt, Reply,
+    address::Address,
+    protocol::{Protocol, Thinking, Unusable},
+    reply::Draft,
 };
 use crate::{
     config::Settings,
     http::{self, innermost, root_cause},
+    message::Object,
 };
 
 /// A stream spends a few hundred bytes on each token.
@@ -27,27 +30,28 @@ const LINGER: Duration = Duration::from_millis(200);
 
 pub struct Endpoint {
     http: Client,
-    url: Url,
+    pub address: Address,
     settings: Arc<Settings>,
 }
 
 impl Endpoint {
     pub fn new(base: &Url, settings: Arc<Settings>) -> reqwest::Result<Self> {
-        let mut url = base.clone();
-        url.set_path(&format!(
-            "{}/chat/completions",
-            base.path().trim_end_matches('/').trim_end_matches("/chat/completions")
-        ));
         // A proxy that compresses a stream tends to hold it back.
-        let mut http = http::client_for(&url).no_gzip().no_brotli();
-        if url.scheme() == "http" {
+        let mut http = http::client_for(base).no_gzip().no_brotli();
+        if base.scheme() == "http" {
             // Loading the system's certificates would be most of the server's start-up time.
             http = http.tls_certs_only([]);
         }
-        Ok(Self { http: http.build()?, url, settings })
+        Ok(Self { http: http.build()?, address: Address::new(base), settings })
     }
 
-    pub async fn exchange(&self, body: String, thinking: &mut (impl FnMut(&str) + Send)) -> Result<Reply, ModelError> {
+    pub async fn exchange(
+        &self,
+        model: &str,
+        prompt: &Prompt<'_>,
+        fields: &Object,
+        thinking: Thinking<'_>,
+    ) -> Result<Reply, ModelError> {
         let limit = self.settings.model_timeout;
         let too_slow = |_| {
             ModelError::passing(format!(
@@ -55,38 +59,51 @@ impl Endpoint {
                 limit.as_secs_f64()
             ))
         };
-        timeout(limit, async { self.read(self.send(body).await?, thinking).await }).await.map_err(too_slow)?
+        let protocol = prompt.dialect.protocol();
+        let round_trip = async { self.read(self.send(model, prompt, fields).await?, protocol, thinking).await };
+        let mut reply = timeout(limit, round_trip).await.map_err(too_slow)??;
+        protocol.tidy(&mut reply, prompt);
+        Ok(reply)
     }
 
-    async fn send(&self, body: String) -> Result<Response, ModelError> {
-        let mut request = self.http.post(self.url.clone()).header(CONTENT_TYPE, "application/json").body(body);
-        if let Some(key) = &self.settings.api_key {
-            request = request.bearer_auth(key.expose());
-        }
-        request.send().await.map_err(|error| {
+    async fn send(&self, model: &str, prompt: &Prompt<'_>, fields: &Object) -> Result<Response, ModelError> {
+        let request = self.http.post(self.address.url(prompt.dialect, model, &self.settings));
+        let request = request.header(CONTENT_TYPE, "application/json").body(prompt.body(fields));
+        self.address.authorize(request, prompt.dialect, &self.settings).send().await.map_err(|error| {
             let fault = if error.is_connect() { Fault::Unreachable } else { Fault::Passing };
-            let origin = self.url.origin().ascii_serialization();
+            let origin = self.address.base.origin().ascii_serialization();
             ModelError::new(fault, format!("no reply from the backend at {origin}: {}", root_cause(error)))
         })
     }
 
-    async fn read(&self, mut response: Response, thinking: &mut impl FnMut(&str)) -> Result<Reply, ModelError> {
+    async fn read(
+        &self,
+        mut response: Response,
+        protocol: &dyn Protocol,
+        thinking: Thinking<'_>,
+    ) -> Result<Reply, ModelError> {
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let is_stream = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         let explain = |unusable, text: &str| match unusable {
             Unusable::Error => self.failure(status.as_u16(), &headers, text),
-            Unusable::NotAReply => {
-                self.failure(status.as_u16(), &headers, &format!("this is not a chat completion: {text}"))
+            Unusable::NotAReply if text.trim().is_empty() => {
+                ModelError::new(Fault::Empty, "the backend's reply was empty")
             }
+            Unusable::NotAReply => self.failure(
+                status.as_u16(),
+                &headers,
+                &format!("this is not a reply from /{}: {text}", protocol.path()),
+            ),
         };
-        let mut assembly = Assembly::default();
+        let mut draft = Draft::default();
         if !(is_stream && status.is_success()) {
             let chunks: Vec<Bytes> = self.chunks(response).try_collect().await?;
             let body = chunks.concat();
             let text = String::from_utf8_lossy(&body);
-            let taken = if status.is_success() { assembly.take(&text, thinking) } else { Err(Unusable::Error) };
+            let taken =
+                if status.is_success() { protocol.read(&text, &mut draft, thinking) } else { Err(Unusable::Error) };
             taken.map_err(|unusable| explain(unusable, &text))?;
-            return assembly.finish(true);
+            return draft.finish(true);
         }
 
         // The parser drops a last event that lacks its blank line, and some backends send none.
@@ -97,12 +114,12 @@ impl Endpoint {
                 None | Some("") => {}
                 Some("[DONE]") => {
                     let _ = timeout(LINGER, events.count()).await;
-                    return assembly.finish(true);
+                    return draft.finish(true);
                 }
-                Some(data) => assembly.take(data, thinking).map_err(|unusable| explain(unusable, data))?,
+                Some(data) => protocol.read(data, &mut draft, thinking).map_err(|unusable| explain(unusable, data))?,
             }
         }
-        assembly.finish(false)
+        draft.finish(false)
     }
 
     /// The body, within the limits on size and silence.
@@ -129,8 +146,8 @@ impl Endpoint {
     /// Backends quote the credentials that they reject.
     fn failure(&self, status: u16, headers: &HeaderMap, body: &str) -> ModelError {
         let mut body = body.to_owned();
-        let in_url = self.url.query_pairs().filter(|(name, _)| name.contains("key") || name.contains("token"));
-        let in_url = in_url.map(|(_, value)| value).chain(self.url.password().map(Into::into));
+        let in_url = self.address.base.query_pairs().filter(|(name, _)| name.contains("key") || name.contains("token"));
+        let in_url = in_url.map(|(_, value)| value).chain(self.address.base.password().map(Into::into));
         let in_url: Vec<_> = in_url.map(|value| crate::config::Secret::new(&value)).collect();
         self.settings.api_key.iter().chain(&in_url).for_each(|key| key.redact(&mut body));
         ModelError::from_reply(status, headers, &body)

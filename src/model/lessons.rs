@@ -2,25 +2,48 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Fault, ModelError, Request};
-use crate::message::Object;
+use super::{Dialect, Fault, ModelError, Request};
+use crate::{config::ApiProtocol, message::Object};
 
 /// Clients choose model names and values, so what is remembered about them is bounded.
 const MODELS_KEPT: usize = 256;
 const REFUSALS_KEPT: usize = 64;
 
+const CAPS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+
 /// Wordings that reject a field whatever its value.
-const UNKNOWN_FIELD: [&str; 8] = [
+const UNKNOWN_FIELD: [&str; 10] = [
     "unsupported parameter",
     "unknown name",
     "unknown parameter",
     "unknown field",
     "unrecognized",
     "extra inputs",
+    "extra_forbidden",
+    "is unsupported",
     "deprecated",
     "not enabled",
+];
+
+/// Wordings that ask for another way of speaking, whatever the status.
+const DEMANDS: [(&str, Refusal); 15] = [
+    ("function tools with reasoning_effort", Refusal::ToolsWithEffort),
+    ("enable-auto-tool-choice", Refusal::Tools),
+    ("requires --jinja", Refusal::Tools),
+    ("does not support tools", Refusal::Tools),
+    ("does not support function calling", Refusal::Tools),
+    ("that support tool use", Refusal::Tools),
+    ("function calling is not enabled", Refusal::Tools),
+    ("function calling is not supported", Refusal::Tools),
+    ("tool calling is not supported", Refusal::Tools),
+    ("tools is not supported", Refusal::Tools),
+    ("missing a thought_signature", Refusal::UnsignedCalls),
+    ("thinking mode must be passed back", Refusal::MissingReasoning),
+    ("reasoning_content is missing", Refusal::MissingReasoning),
+    ("adaptive thinking is not supported", Refusal::AdaptiveThinking),
+    ("input tag adaptive", Refusal::AdaptiveThinking),
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,8 +52,28 @@ pub enum Refusal {
     /// One client's bad temperature must not cost the others theirs.
     Value(String, Value),
     OldCapName,
+    /// Any output cap above this.
+    Cap(u64),
     /// Any prompt above this many tokens.
     Window(u64),
+    Tools,
+    Images,
+    /// Over Chat Completions. The Responses API allows them.
+    ToolsWithEffort,
+    ResponsesApi,
+    ReplayedReasoning,
+    MissingReasoning,
+    UnsignedCalls,
+    AdaptiveThinking,
+}
+
+/// How one try at a request is put.
+pub struct Wording {
+    pub dialect: Dialect,
+    /// The body's fields other than the conversation and the tools.
+    pub fields: Object,
+    /// What the request wanted and the backend has refused.
+    pub left_out: Vec<String>,
 }
 
 #[derive(Default)]
@@ -47,62 +90,101 @@ impl Lessons {
         }
     }
 
-    pub fn window(&self, model: &str) -> Option<u64> {
-        self.0
-            .get(model)?
-            .iter()
-            .filter_map(|refusal| if let Refusal::Window(tokens) = refusal { Some(*tokens) } else { None })
-            .min()
+    pub fn of(&self, model: &str) -> &[Refusal] {
+        self.0.get(model).map_or(&[], Vec::as_slice)
     }
 
-    /// The body's fields other than the messages and tools. `just_refused` holds even when memory is full.
-    pub fn fields_for(&self, request: &Request, just_refused: &[Refusal]) -> Object {
-        let refusals = || self.0.get(request.model).into_iter().flatten().chain(just_refused);
-        let renamed = refusals().any(|refusal| *refusal == Refusal::OldCapName);
-        let extra = &request.parameters.extra;
-        let mut fields = Object::from_iter([
-            ("model".to_owned(), request.model.into()),
-            ("stream".to_owned(), true.into()),
-            ("stream_options".to_owned(), json!({"include_usage": true})),
-        ]);
-        if !extra.contains_key("max_tokens") && !extra.contains_key("max_completion_tokens") {
-            fields.insert(
-                if renamed { "max_completion_tokens" } else { "max_tokens" }.to_owned(),
-                request.max_tokens.into(),
-            );
+    /// `just_refused` holds even when memory is full.
+    pub fn word(&self, request: &Request, inferred: ApiProtocol, just_refused: &[Refusal]) -> Wording {
+        let refusals = || self.of(request.model).iter().chain(just_refused);
+        let has = |wanted: Refusal| refusals().any(|refusal| *refusal == wanted);
+        let may_move = request.protocol.is_none() && !has(Refusal::ResponsesApi);
+        let protocol = match request.protocol.unwrap_or(inferred) {
+            _ if has(Refusal::Tools) => ApiProtocol::Text,
+            ApiProtocol::Chat if has(Refusal::ToolsWithEffort) && may_move => ApiProtocol::Responses,
+            protocol => protocol,
+        };
+        let dialect = Dialect {
+            protocol,
+            refuses_reasoning: has(Refusal::ReplayedReasoning),
+            demands_reasoning: has(Refusal::MissingReasoning),
+            demands_signatures: has(Refusal::UnsignedCalls),
+            budgets_thinking: has(Refusal::AdaptiveThinking),
+        };
+        let caps = refusals().filter_map(|refusal| if let Refusal::Cap(most) = refusal { Some(*most) } else { None });
+        let capped = Request { max_tokens: caps.fold(request.max_tokens, u64::min), ..*request };
+
+        let mut fields =
+            Object::from_iter([("model".to_owned(), request.model.into()), ("stream".to_owned(), true.into())]);
+        fields.extend(dialect.protocol().fields(&capped, dialect));
+        let (extra, mut left_out) = (&request.parameters.extra, Vec::new());
+        if let Some(cap) = has(Refusal::OldCapName).then(|| fields.shift_remove("max_tokens")).flatten() {
+            fields.extend((!extra.contains_key("max_tokens")).then(|| ("max_completion_tokens".to_owned(), cap)));
         }
-        fields.extend(request.parameters.sampling.clone());
         for refusal in refusals() {
-            match refusal {
-                Refusal::Field(name) => drop(fields.shift_remove(name)),
-                Refusal::Value(name, value) if fields.get(name) == Some(value) => drop(fields.shift_remove(name)),
-                Refusal::Value(..) | Refusal::OldCapName | Refusal::Window(_) => {}
-            }
+            let name = match refusal {
+                Refusal::Field(name) => name,
+                Refusal::Value(name, value) if fields.get(name) == Some(value) => name,
+                _ => continue,
+            };
+            let is_our_own =
+                ["stream", "stream_options", "include", "store", "stop", "tool_choice"].contains(&name.as_str());
+            left_out.extend(fields.shift_remove(name).filter(|_| !is_our_own).map(|_| name.clone()));
+        }
+        if protocol == ApiProtocol::Chat && has(Refusal::ToolsWithEffort) && request.tools.is_some() {
+            let wanted = fields.insert("reasoning_effort".to_owned(), "none".into());
+            left_out.extend(wanted.filter(|effort| effort != "none").map(|_| "reasoning_effort".to_owned()));
         }
         if !fields.contains_key("stream") {
             fields.shift_remove("stream_options");
         }
+        left_out.retain(|name| !extra.contains_key(name));
         fields.extend(extra.clone());
-        fields
+        Wording { dialect, fields, left_out }
     }
 }
 
-/// The optional field, among those just sent, that `error` objects to.
-pub fn refusal_in(error: &ModelError, sent: &Object, request: &Request) -> Option<Refusal> {
-    if error.fault != Fault::BadRequest {
+/// What `error` objects to, if that can be left out or put another way.
+pub fn refusal_in(error: &ModelError, sent: &Wording, request: &Request, earlier: &[Refusal]) -> Option<Refusal> {
+    if !matches!(error.fault, Fault::BadRequest | Fault::Passing | Fault::Permanent) {
         return None;
     }
-    let message = error.message.to_lowercase();
+    let message = error.message.to_lowercase().replace(['`', '\''], "");
+    let demand = DEMANDS.into_iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, refusal)| refusal);
+    let has_just_moved = sent.dialect.protocol == ApiProtocol::Responses && earlier.contains(&Refusal::ToolsWithEffort);
+    let refusal = match demand {
+        Some(Refusal::Tools) if request.tools.is_none() => None,
+        None if has_just_moved && error.fault == Fault::Permanent => Some(Refusal::ResponsesApi),
+        None if error.fault == Fault::BadRequest => refused_field(&message, error, &sent.fields, request),
+        demand => demand,
+    };
+    refusal.filter(|refusal| !earlier.contains(refusal))
+}
+
+fn refused_field(message: &str, error: &ModelError, sent: &Object, request: &Request) -> Option<Refusal> {
+    let is_unknown = UNKNOWN_FIELD.iter().any(|phrase| message.contains(phrase));
+    // In prose, these are just words.
+    let is_prose = |word: &&str| ["stream", "include", "store", "stop", "reasoning"].contains(word) && !is_unknown;
+    let blamed = error.param.as_deref().and_then(|param| param.split(['.', '[']).next());
+    let words = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let named = || blamed.into_iter().chain(words.clone().filter(|word| !is_prose(word)));
     let optional =
         |name: &&str| *name != "model" && sent.contains_key(*name) && !request.parameters.extra.contains_key(*name);
-    // In prose, `stream` is just a word.
-    let mut named = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| *word != "stream");
-    let name = error.param.as_deref().filter(optional).or_else(|| named.find(optional))?;
-    Some(if name == "max_tokens" && message.contains("max_completion_tokens") && message.contains("instead") {
-        Refusal::OldCapName
-    } else if UNKNOWN_FIELD.iter().any(|phrase| message.contains(phrase)) {
-        Refusal::Field(name.to_owned())
-    } else {
-        Refusal::Value(name.to_owned(), sent[name].clone())
+    let Some(name) = named().find(optional) else {
+        let is_about = |names: &[&str]| named().any(|word| names.contains(&word));
+        let is_about_reasoning =
+            is_about(&["reasoning_content", "reasoning_details"]) || (is_unknown && is_about(&["reasoning"]));
+        let is_about_tools = is_unknown && request.tools.is_some() && is_about(&["tools"]) && !is_about(&["function"]);
+        return is_about_reasoning.then_some(Refusal::ReplayedReasoning).or(is_about_tools.then_some(Refusal::Tools));
+    };
+    let numbers = words.filter_map(|word| word.parse().ok());
+    let lower_cap = numbers.filter(|number| (1024..sent[name].as_u64().unwrap_or(0)).contains(number)).max();
+    Some(match lower_cap {
+        _ if name == "max_tokens" && message.contains("max_completion_tokens") && message.contains("instead") => {
+            Refusal::OldCapName
+        }
+        Some(most) if CAPS.contains(&name) => Refusal::Cap(most),
+        _ if is_unknown => Refusal::Field(name.to_owned()),
+        _ => Refusal::Value(name.to_owned(), sent[name].clone()),
     })
 }

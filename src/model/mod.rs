@@ -1,8 +1,10 @@
 //! The model backend: one request, tried until it succeeds or cannot.
 
+mod address;
 mod error;
 mod exchange;
 mod lessons;
+mod protocol;
 mod reply;
 mod request;
 
@@ -15,6 +17,7 @@ use std::{
 };
 
 pub use error::{Fault, ModelError};
+pub use protocol::{Dialect, Prompt};
 pub use reply::{Finish, Reply};
 pub use request::{Leash, Parameters, RESERVED_FIELDS, Request};
 use reqwest::Url;
@@ -22,7 +25,7 @@ use tokio::time::{Instant, sleep_until};
 
 use self::{
     exchange::Endpoint,
-    lessons::{Lessons, Refusal},
+    lessons::{Lessons, Refusal, Wording},
 };
 use crate::{config::Settings, message::Object};
 
@@ -47,8 +50,12 @@ pub enum Notice<'a> {
 
 /// One HTTP request to the backend, and what came of it.
 pub struct Attempt<'a> {
-    /// The body's fields other than the messages and tools.
+    pub dialect: Dialect,
+    /// The body's fields other than the conversation and the tools.
     pub fields: &'a Object,
+    pub has_tools: bool,
+    /// Fields that were wanted, and that the backend has refused.
+    pub left_out: &'a [String],
     pub result: Result<&'a Reply, &'a ModelError>,
     pub took: Duration,
 }
@@ -80,7 +87,12 @@ impl Backend {
 
     /// The size of the model's window, if the backend has ever said.
     pub fn stated_window(&self, model: &str) -> Option<u64> {
-        lock(&self.lessons).window(model)
+        let window = |refusal: &Refusal| if let Refusal::Window(tokens) = refusal { Some(*tokens) } else { None };
+        lock(&self.lessons).of(model).iter().filter_map(window).min()
+    }
+
+    pub fn has_refused_pictures(&self, model: &str) -> bool {
+        lock(&self.lessons).of(model).contains(&Refusal::Images)
     }
 
     pub async fn complete(
@@ -92,12 +104,21 @@ impl Backend {
         let mut refused = Vec::new();
         loop {
             request.leash.unless_stopped(self.sit_out_pause()).await?;
-            let fields = lock(&self.lessons).fields_for(request, &refused);
+            let wording = lock(&self.lessons).word(request, self.endpoint.address.protocol, &refused);
+            let (Wording { dialect, fields, left_out }, prompt) = (&wording, request.prompt(wording.dialect));
             let began = Instant::now();
             let mut thinking = |text: &str| notify(Notice::Thinking(text));
-            let exchange = self.endpoint.exchange(request.body(&fields), &mut thinking);
+            let exchange = self.endpoint.exchange(request.model, &prompt, fields, &mut thinking);
             let result = request.leash.unless_stopped(exchange).await.flatten();
-            notify(Notice::Tried(Attempt { fields: &fields, result: result.as_ref(), took: began.elapsed() }));
+            let (has_tools, took) = (prompt.tools.is_some(), began.elapsed());
+            notify(Notice::Tried(Attempt {
+                dialect: *dialect,
+                fields,
+                has_tools,
+                left_out,
+                result: result.as_ref(),
+                took,
+            }));
             if result.as_ref().err().is_none_or(|error| error.fault != Fault::Unreachable) {
                 self.ever_reached.store(true, Ordering::Relaxed);
             }
@@ -106,15 +127,19 @@ impl Backend {
                 refused.iter().for_each(|refusal| lock(&self.lessons).remember(request.model, refusal));
                 return result;
             };
-            if error.fault == Fault::Unexplained
+            if (error.fault == Fault::Unexplained || (error.fault == Fault::Empty && retries > 0))
                 && request.messages.iter().map(|entry| entry.tokens).sum::<u64>() > LARGE_PROMPT_TOKENS
             {
                 error.fault = Fault::Overflow { window: None };
             }
-            if let Fault::Overflow { window: Some(tokens) } = error.fault {
-                lock(&self.lessons).remember(request.model, &Refusal::Window(tokens));
+            match error.fault {
+                Fault::Overflow { window: Some(tokens) } => {
+                    lock(&self.lessons).remember(request.model, &Refusal::Window(tokens))
+                }
+                Fault::Blind => lock(&self.lessons).remember(request.model, &Refusal::Images),
+                _ => {}
             }
-            if let Some(refusal) = lessons::refusal_in(&error, &fields, request) {
+            if let Some(refusal) = lessons::refusal_in(&error, &wording, request, &refused) {
                 refused.push(refusal);
                 continue;
             }
@@ -130,7 +155,7 @@ impl Backend {
             Fault::Unreachable if !self.ever_reached.load(Ordering::Relaxed) => {
                 self.max_retries.min(RETRIES_BEFORE_FIRST_CONTACT)
             }
-            Fault::Unreachable | Fault::Passing | Fault::RateLimited => self.max_retries,
+            Fault::Unreachable | Fault::Passing | Fault::Empty | Fault::RateLimited => self.max_retries,
             _ => return Err(error),
         };
         if retries >= allowed {

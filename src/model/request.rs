@@ -1,4 +1,4 @@
-//! A Chat Completions request, put together from parts that are already serialised.
+//! A request to the model, before any protocol has spelt it out.
 
 use std::sync::Arc;
 
@@ -6,18 +6,24 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::{Fault, ModelError};
-use crate::message::{Entry, Object, to_json};
+use super::{Dialect, Fault, ModelError, Prompt};
+use crate::{
+    config::ApiProtocol,
+    message::{Entry, Object},
+};
 
 /// Fields that the loop depends on, and that a caller's extra fields may therefore not set.
-pub const RESERVED_FIELDS: [&str; 7] = ["model", "messages", "tools", "tool_choice", "stream", "stream_options", "n"];
+pub const RESERVED_FIELDS: [&str; 10] =
+    ["model", "messages", "system", "input", "instructions", "tools", "tool_choice", "stream", "stream_options", "n"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Parameters {
-    /// Dropped if the backend refuses them.
+    /// As Chat Completions names them. Dropped if the backend refuses them.
     pub sampling: Object,
     /// Sent as given, in place of any field of the same name.
     pub extra: Object,
+    /// Sampling fields that no default may bring back.
+    pub omitted: Vec<String>,
 }
 
 impl Parameters {
@@ -28,14 +34,18 @@ impl Parameters {
             "seed" => Some((name.clone(), value.clone())),
             _ => None,
         });
-        Self { sampling: kept.collect(), extra: self.extra.clone() }
+        Self { sampling: kept.collect(), ..self.clone() }
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
+    /// `None` leaves it to the address and the backend's refusals.
+    pub protocol: Option<ApiProtocol>,
     pub model: &'a str,
     pub messages: &'a [Arc<Entry>],
     pub tools: Option<&'a RawValue>,
+    pub may_call: bool,
     pub parameters: &'a Parameters,
     pub max_tokens: u64,
     pub leash: &'a Leash,
@@ -47,17 +57,11 @@ pub struct Leash {
     pub cancel: CancellationToken,
 }
 
-impl Request<'_> {
-    pub(super) fn body(&self, fields: &Object) -> String {
-        let (fields, tools) = (to_json(fields), self.tools.map_or("", RawValue::get));
-        let messages = self.messages.iter().map(|entry| entry.json.len() + 1).sum::<usize>();
-        let mut body = String::with_capacity(fields.len() + tools.len() + messages + 32);
-        body.extend([fields.strip_suffix('}').unwrap_or_default(), ",\"messages\":["]);
-        for (index, entry) in self.messages.iter().enumerate() {
-            body.extend([if index > 0 { "," } else { "" }, &entry.json]);
-        }
-        body.extend(["]", if tools.is_empty() { "" } else { ",\"tools\":" }, tools, "}"]);
-        body
+impl<'a> Request<'a> {
+    pub(super) fn prompt(&self, dialect: Dialect) -> Prompt<'a> {
+        // Not every Chat Completions server heeds `tool_choice`. The other protocols keep their cached prefix.
+        let tools = self.tools.filter(|_| self.may_call || dialect.protocol != ApiProtocol::Chat);
+        Prompt { dialect, messages: self.messages, tools }
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     wrappers::Wrappers,
 };
 use crate::{
-    agent::{Agent, Failure, Outcome, Session, Sink, Stop, prompt},
+    agent::{Agent, Failure, Outcome, Session, Sink, Stop},
     config::Folders,
     message::{Image, Message, Part, Turn},
     model::Leash,
@@ -56,10 +56,9 @@ impl Runs {
             }
         };
         sinks.extend(watcher);
-        let (backend, settings) = (self.equipment.backend.clone(), self.equipment.settings.clone());
         let mut session = Session::new(
-            backend,
-            settings,
+            self.equipment.backend.clone(),
+            &job.profile,
             job.model.clone(),
             job.parameters.clone(),
             sinks,
@@ -88,6 +87,7 @@ impl Runs {
         Report {
             outcome,
             usage: session.usage,
+            cost: session.cost(),
             workspace: Some(tools.workspace.folders.root.clone()),
             warnings: session.warnings,
             citations,
@@ -102,7 +102,7 @@ impl Runs {
         session: &mut Session,
         api_trace: &mut ApiTrace,
     ) -> Result<Outcome, Stop> {
-        let (options, toolbox) = (&self.options, &self.equipment.toolbox);
+        let options = &self.options;
         let mut wrappers = (options.input_wrapper || options.output_wrapper).then(|| Wrappers::new(job, &conversation));
         if let Some(wrappers) = wrappers.as_mut().filter(|_| options.input_wrapper) {
             wrappers.restate_task(&mut conversation, session, api_trace).await?;
@@ -114,8 +114,7 @@ impl Runs {
             .map(|format| format!("The final answer must follow this response format: {format}"));
         let instructions: Vec<&str> =
             options.role_prompts.iter().chain(&job.instructions).chain(&format).map(String::as_str).collect();
-        conversation.insert(0, prompt::system(toolbox, &instructions, &tools.workspace.folders.root));
-        let outcome = Agent::new(session, toolbox, tools).run(conversation).await;
+        let outcome = Agent::new(session, &job.profile, tools).run(&instructions, conversation).await;
         api_trace.agent_result(&outcome)?;
 
         match wrappers.filter(|_| options.output_wrapper) {
@@ -145,7 +144,7 @@ impl Runs {
             "source": source,
             "reason": reason,
         });
-        let api_trace = ApiTrace::create(&heading, &job.label, selection)?;
+        let api_trace = ApiTrace::create(&heading, &job, selection)?;
 
         let folders =
             Folders::new(root.clone(), directory.outputs.clone(), self.options.scratch.join(id.random_part()));
@@ -153,9 +152,9 @@ impl Runs {
         let conversation = conversation(std::mem::take(&mut job.turns), &workspace);
         let task =
             conversation.iter().flatten().rfind(|message| matches!(message, Message::User(_))).map(Message::text);
-        let state = StateFile::create(&heading, &task.unwrap_or_default(), &equipment.settings)?;
+        let state = StateFile::create(&heading, &task.unwrap_or_default(), &job.profile.settings)?;
         let sinks: Vec<Box<dyn Sink>> = vec![Box::new(state), Box::new(TraceFile::create(heading)?)];
-        let tools = Arc::new(ToolContext::new(workspace, equipment.sandboxes.clone(), equipment.settings.clone()));
+        let tools = Arc::new(ToolContext::new(workspace, equipment.sandboxes.clone(), job.profile.settings.clone()));
         let warning = match &job.workspace {
             WorkspaceChoice::Unusable { reason, .. } => Some(format!("workspace-root {reason}, so the run got a new, empty workspace")),
             WorkspaceChoice::Given { path, .. } if equipment.sandboxes.locks_out_of(path) => {

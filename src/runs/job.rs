@@ -1,19 +1,27 @@
 //! What a run is asked to do, and what comes of it.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use serde_json::Value;
 
-use crate::{agent::Outcome, documents::picture::Picture, message::Usage, model::Parameters, tools::Citation};
+use crate::{
+    agent::{Outcome, profile::Profile},
+    documents::picture::Picture,
+    message::Usage,
+    model::Parameters,
+    tools::Citation,
+};
 
 pub struct Job {
     /// The model as the client named it.
     pub label: String,
     pub model: String,
+    pub profile: Arc<Profile>,
     /// The client's system and developer messages.
     pub instructions: Vec<String>,
     pub turns: Vec<ClientTurn>,
     pub workspace: WorkspaceChoice,
+    /// Only what the request gave; the profile has the defaults.
     pub parameters: Parameters,
     /// A hint about the answer's form.
     pub response_format: Option<Value>,
@@ -65,6 +73,8 @@ pub enum WorkspaceChoice {
 pub struct Report {
     pub outcome: Outcome,
     pub usage: Usage,
+    /// At the profile's prices, if it has any.
+    pub cost: Option<f64>,
     /// `None` if the run never began.
     pub workspace: Option<PathBuf>,
     pub warnings: Vec<String>,
@@ -74,6 +84,13 @@ pub struct Report {
 
 impl Report {
     pub(super) fn unstarted(outcome: Outcome) -> Self {
-        Self { outcome, usage: Usage::default(), workspace: None, warnings: Vec::new(), citations: Vec::new() }
+        Self {
+            outcome,
+            usage: Usage::default(),
+            cost: None,
+            workspace: None,
+            warnings: Vec::new(),
+            citations: Vec::new(),
+        }
     }
 }

@@ -25,11 +25,10 @@ use tokio_util::{
 
 use self::admission::Admission;
 use crate::{
-    agent::{Failure, Outcome, Sink},
+    agent::{Failure, Outcome, Sink, profile::Profiles},
     config::{Reach, Settings},
     model::Backend,
     sandbox::Sandboxes,
-    tools::Toolbox,
 };
 
 pub struct Options {
@@ -48,7 +47,7 @@ pub struct Options {
 pub struct Equipment {
     pub settings: Arc<Settings>,
     pub backend: Arc<Backend>,
-    pub toolbox: Toolbox,
+    pub profiles: Profiles,
     pub sandboxes: Arc<Sandboxes>,
     pub reach: Arc<Reach>,
 }

@@ -12,7 +12,7 @@ use tokio::{
 use super::{Called, Effect, Output, Tool, ToolContext, ToolError, capture::Capture, mistake, result_chars};
 use crate::{
     sandbox::{Command, Exit, Process},
-    workspace::Intent,
+    workspace::{Intent, Nearest},
 };
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 30.0;
@@ -83,13 +83,15 @@ impl Tool for Bash {
             }
             still_open.extend(stream.pipe);
         }
-        if !matches!(exit, Some(Exit::Code(0))) {
+        let command_failed = !matches!(exit, Some(Exit::Code(0)));
+        if command_failed {
             text += sandbox_advice(&text, context);
+            text.extend(path_advice(&text, context).await);
         }
         if !still_open.is_empty() {
             text += &keep_reading(still_open, context);
         }
-        Ok(Output { was_waiting: sleeps || began.elapsed() >= WAITING, ..text.into() })
+        Ok(Output { was_waiting: sleeps || began.elapsed() >= WAITING, command_failed, ..text.into() })
     }
 }
 
@@ -176,6 +178,19 @@ fn keep_reading(pipes: Vec<pipe::Receiver>, context: &Arc<ToolContext>) -> Strin
         futures_util::future::join_all(pipes.into_iter().map(async |mut pipe| read_all(&mut pipe, keep).await)).await;
     });
     note
+}
+
+/// Programs name a missing file before the system's words for that, or after them in quotes.
+async fn path_advice(output: &str, context: &Arc<ToolContext>) -> Option<String> {
+    let (before, after) = output.lines().find_map(|line| line.split_once("No such file or directory"))?;
+    let words = if after.starts_with(": ") { after } else { before };
+    let quoted = words.rsplit(['\'', '"', '‘', '’']).nth(1);
+    let path = quoted.or_else(|| words.trim_end_matches([':', ' ', '(']).rsplit(' ').next())?.to_owned();
+    let advise = move |context: &ToolContext, _: &_| {
+        let nearest = context.workspace.nearest(&path).map(|(Nearest::Certain(file) | Nearest::Likely(file))| file);
+        Ok(nearest.filter(|file| *file != path).map(|file| format!("[The nearest file to `{path}` is `{file}`.]")))
+    };
+    context.blocking(advise).await.ok()?
 }
 
 fn sandbox_advice(output: &str, context: &ToolContext) -> &'static str {

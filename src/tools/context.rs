@@ -59,7 +59,7 @@ impl ToolContext {
     }
 
     /// Runs file work off the runtime. Long work should watch the token, which fires when nobody waits any more.
-    pub(super) async fn blocking<T: Send + 'static>(
+    pub async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self, &CancellationToken) -> Result<T, ToolError> + Send + 'static,
     ) -> Result<T, ToolError> {

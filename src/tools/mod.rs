@@ -1,13 +1,16 @@
-//! What the model can do. A tool is one file that implements `Tool`, and one line in `Toolbox::catalogue`.
+//! What the model can do. A tool is one file that implements `Tool`, and one line in `Catalogue::built_in`.
 
 mod bash;
 mod capture;
+mod catalogue;
 mod context;
+mod delegate;
 mod edit;
 mod editor;
 mod glob;
 mod grep;
 pub mod mcp;
+mod offered;
 mod outputs;
 mod patch;
 mod read;
@@ -24,18 +27,23 @@ mod write;
 
 use std::sync::Arc;
 
+pub use catalogue::{Catalogue, Preference, Selection};
 pub use context::ToolContext;
+pub use offered::{Offered, Style};
 pub use outputs::{OutputFile, Outputs};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 pub use sources::Citation;
-pub use toolbox::{Selection, Toolbox};
+pub use toolbox::Toolbox;
 
 use crate::{documents::DocumentError, message::Image, workspace::PathError};
 
 /// Characters in a result, unless the call asks for another number.
 const DEFAULT_RESULT_CHARS: usize = 16_384;
 const MAX_RESULT_CHARS: usize = 131_072;
+
+pub const DELEGATE: &str = delegate::Delegate::NAME;
+pub const READ_IMAGE: &str = read_image::ReadImage::NAME;
 
 pub trait Tool: Send + Sync + 'static {
     const NAME: &str;
@@ -62,14 +70,17 @@ pub type Called = Result<Output, ToolError>;
 
 pub struct Output {
     pub text: String,
-    pub image: Option<Image>,
+    pub images: Vec<Image>,
     /// The call was polling or passing time, so repeating it is not going in circles.
     pub was_waiting: bool,
+    pub command_failed: bool,
+    /// Work for the loop, whose answer takes the place of `text`.
+    pub sub_task: Option<String>,
 }
 
 impl From<String> for Output {
     fn from(text: String) -> Self {
-        Self { text, image: None, was_waiting: false }
+        Self { text, images: Vec::new(), was_waiting: false, command_failed: false, sub_task: None }
     }
 }
 
@@ -77,11 +88,26 @@ impl From<String> for Output {
 pub enum ToolError {
     /// Goes back to the model as the result, and names the next step.
     Mistake(String),
+    /// A mistake that the toolbox may be able to repair.
+    Astray(String, Astray),
     /// Our own machinery failed, which ends the run.
     Broken(String),
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Astray {
+    /// The call's `path` is missing or out of reach.
+    Path,
+    /// The file is of a kind that this tool reads.
+    Reader(&'static str),
+}
+
 impl ToolError {
+    pub fn into_text(self) -> String {
+        let (Self::Mistake(text) | Self::Astray(text, _) | Self::Broken(text)) = self;
+        text
+    }
+
     fn unreadable(path: &str, error: &DocumentError, note: &str) -> Self {
         Self::Mistake(format!("`{path}` cannot be read: {error}.{note}"))
     }
@@ -89,7 +115,10 @@ impl ToolError {
 
 impl From<PathError> for ToolError {
     fn from(error: PathError) -> Self {
-        Self::Mistake(error.to_string())
+        match error {
+            PathError::Outside(_) | PathError::Missing { .. } => Self::Astray(error.to_string(), Astray::Path),
+            _ => Self::Mistake(error.to_string()),
+        }
     }
 }
 

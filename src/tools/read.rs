@@ -9,12 +9,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Called, Effect, Tool, ToolContext, ToolError, mistake, result_chars, text_file::Abortable};
+use super::{
+    Astray, Called, Effect, Tool, ToolContext, ToolError, mistake, read_image::ReadImage, read_pdf::ReadPdf,
+    result_chars, text_file::Abortable,
+};
 use crate::{
     documents::{DocumentError, Source, is_office_name},
     message::head,
     workspace::{Intent, Place},
 };
+
+const TEXT_EXTENSIONS: [&str; 18] = [
+    "txt", "md", "csv", "tsv", "json", "jsonl", "yaml", "yml", "toml", "ini", "cfg", "conf", "log", "html", "xml",
+    "tex", "py", "sh",
+];
 
 pub struct Read;
 
@@ -55,6 +63,17 @@ impl Tool for Read {
     }
 }
 
+impl Read {
+    /// For the other readers: a file with such a name is this tool's.
+    pub fn claim(path: &str) -> Result<(), ToolError> {
+        let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension).to_lowercase();
+        if TEXT_EXTENSIONS.contains(&extension.as_str()) || is_office_name(path.as_ref()) {
+            return Err(ToolError::Astray(format!("`{path}` is a text or Office file."), Astray::Reader(Self::NAME)));
+        }
+        Ok(())
+    }
+}
+
 /// The part of a file to show.
 pub struct Window {
     first: u64,
@@ -90,19 +109,20 @@ pub fn read(place: &Place, window: &Window, abandoned: &CancellationToken) -> Ca
     let mut text = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(file));
     let mut start = Vec::new();
     text.by_ref().take(1024).read_to_end(&mut start).map_err(|error| place.explain(error))?;
-    if let Some(kind) = kind_if_not_text(&start) {
-        return mistake(format!("`{}` is {kind}.", place.shown()));
-    }
+    refuse_unless_text(&start, &place.shown())?;
     Ok(lines(start.chain(text), window).map_err(|error| place.explain(error))?.into())
 }
 
-fn kind_if_not_text(start: &[u8]) -> Option<&'static str> {
+fn refuse_unless_text(start: &[u8], path: &str) -> Result<(), ToolError> {
+    let astray = |kind: &str, reader| Err(ToolError::Astray(format!("`{path}` is {kind}."), Astray::Reader(reader)));
     let is_binary = start.contains(&0);
     match start {
-        [b'%', b'P', b'D', b'F', b'-', ..] => Some("a PDF. Use ReadPDF"),
-        _ if is_binary && image::guess_format(start).is_ok() => Some("a picture. Use ReadImage"),
-        _ if is_binary => Some("binary, or UTF-16 with no byte-order mark. Inspect or convert it with a command"),
-        _ => None,
+        [b'%', b'P', b'D', b'F', b'-', ..] => astray("a PDF", ReadPdf::NAME),
+        _ if is_binary && image::guess_format(start).is_ok() => astray("a picture", ReadImage::NAME),
+        _ if is_binary => mistake(format!(
+            "`{path}` is binary, or UTF-16 with no byte-order mark. Inspect or convert it with a command."
+        )),
+        _ => Ok(()),
     }
 }
 

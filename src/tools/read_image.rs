@@ -6,7 +6,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Called, Effect, Output, Tool, ToolContext, ToolError, mistake};
+use super::{Called, Effect, Output, Tool, ToolContext, ToolError, mistake, read::Read};
 use crate::{
     documents::{Source, picture},
     message::Image,
@@ -32,6 +32,7 @@ impl Tool for ReadImage {
                 None => (arguments.path.as_str(), arguments.path.to_lowercase().ends_with(".pdf").then_some(1)),
             };
         let (path, file) = context.open(name).await?;
+        Read::claim(&path)?;
         let Some(page) = page else { return show(path, BufReader::with_capacity(1 << 16, file), context).await };
         let drawn =
             context.worker().pdf_page(Source::File(file), page, context.settings.image_max_edge.min(4096) as u32).await;
@@ -55,5 +56,5 @@ async fn show(path: String, source: impl BufRead + Seek + Send + 'static, contex
     if picture.contrast_stretched {
         text += ", 16-bit values scaled up to fill the range";
     }
-    Ok(Output { image: Some(Image { path, data_url: picture.data_url }), ..(text + ". The picture follows.").into() })
+    Ok(Output { images: vec![Image { path, data_url: picture.data_url }], ..(text + ". The picture follows.").into() })
 }

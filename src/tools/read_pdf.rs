@@ -3,7 +3,7 @@ use std::{fmt::Write, fs::File, io::Read, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Called, Effect, Tool, ToolContext, ToolError, capture::Capture, mistake, result_chars};
+use super::{Called, Effect, Tool, ToolContext, ToolError, capture::Capture, mistake, read, result_chars};
 use crate::{
     config::MinerUMode,
     documents::{DocumentError, PageRange, PdfText, Source},
@@ -39,6 +39,7 @@ impl Tool for ReadPdf {
         let pages = arguments.pages.filter(|pages| !pages.trim().is_empty() && pages != "all");
         let pages = pages.map_or(Ok(PageRange::all()), |pages| pages.parse()).or_else(mistake)?;
         let (path, file) = context.open(&arguments.path).await?;
+        read::Read::claim(&path)?;
         let reading = Reading {
             path,
             pages,

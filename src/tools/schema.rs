@@ -21,7 +21,9 @@ fn simplify(schema: &mut Schema) {
 }
 
 /// Reads `"5"`, `5.0` and `"true"` as the number or boolean that the schema asks for, and `5` as a string.
-pub fn coerce(value: &mut Value, schema: &Value) {
+/// Returns whether it changed the value's type.
+pub fn coerce(value: &mut Value, schema: &Value) -> bool {
+    let given = std::mem::discriminant(value);
     if schema["type"] == "string" && value.is_number() {
         *value = value.to_string().into();
     }
@@ -36,4 +38,5 @@ pub fn coerce(value: &mut Value, schema: &Value) {
     if let Some(whole) = value.as_f64().filter(|number| kind == "integer" && value.is_f64() && number.fract() == 0.0) {
         *value = (whole as i64).into();
     }
+    given != std::mem::discriminant(value)
 }

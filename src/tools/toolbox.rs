@@ -2,145 +2,75 @@
 
 use std::{panic::AssertUnwindSafe, sync::Arc};
 
-use futures_util::{FutureExt, future::BoxFuture};
-use serde_json::{Value, json, value::RawValue};
+use futures_util::{FutureExt, future::join_all};
+use serde_json::{Value, value::RawValue};
 
-use super::*;
+use super::{
+    offered::{Offered, plain},
+    *,
+};
 use crate::{
     message::{Object, ToolCall, excerpt},
-    sandbox::Sandboxes,
-    web::Web,
+    workspace::Nearest,
 };
 
-/// The operator's choice of tools, by name.
-pub enum Selection {
-    DefaultsAnd(Vec<String>),
-    Only(Vec<String>),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SelectionError {
-    #[error("there is no tool named {name:?}; the tools are {known}")]
-    Unknown { name: String, known: String },
-    #[error("WebSearch needs SERPER_KEY, SEARXNG_BASE_URL, BRAVE_KEY or TAVILY_KEY")]
-    NoSearchEngine,
-    #[error("two MCP tools would both be named {0}; rename a server")]
-    Clash(String),
-}
+/// Values in a list that stands where one string belongs.
+const MAX_BATCH: usize = 8;
+const BETWEEN_RESULTS: &str = "\n=======\n";
 
 pub struct Toolbox {
-    tools: Vec<Offered>,
-    /// The `tools` field of a request; `None` when there are no tools.
+    tools: Vec<Arc<Offered>>,
+    listed: Vec<Arc<Offered>>,
+    /// The `tools` field of a request; `None` when no tool is listed.
     pub json: Option<Arc<RawValue>>,
 }
 
-pub struct Offered {
-    name: String,
-    /// A remote tool judges its own arguments.
-    is_remote: bool,
-    effect: Effect,
-    by_default: bool,
-    function: Value,
-    tool: Box<dyn AnyTool>,
-}
-
-/// `Tool` with its argument type erased.
-pub(super) trait AnyTool: Send + Sync {
-    fn start<'a>(&'a self, arguments: Object, context: &'a Arc<ToolContext>) -> Result<BoxFuture<'a, Called>, String>;
-}
-
-impl<T: Tool> AnyTool for T {
-    fn start<'a>(&'a self, arguments: Object, context: &'a Arc<ToolContext>) -> Result<BoxFuture<'a, Called>, String> {
-        let arguments =
-            serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| error.to_string())?;
-        Ok(Box::pin(self.call(arguments, context)))
-    }
-}
-
 impl Toolbox {
-    fn catalogue(web: &Arc<Web>) -> Vec<Offered> {
-        vec![
-            Offered::new(glob::Glob),
-            Offered::new(grep::Grep),
-            Offered::new(read::Read),
-            Offered::new(read_pdf::ReadPdf(web.clone())),
-            Offered::new(read_image::ReadImage),
-            Offered::new(write::Write),
-            Offered::new(edit::Edit),
-            Offered::new(bash::Bash),
-            Offered::new(web_search::WebSearch(web.clone())),
-            Offered::new(web_search::ScholarSearch(web.clone())),
-            Offered::new(web_fetch::WebFetch::new(web.clone())),
-            Offered::new(terminal::Start),
-            Offered::new(terminal::Write),
-            Offered::new(terminal::Read),
-            Offered::new(terminal::Interrupt),
-            Offered::new(terminal::Kill),
-            Offered { by_default: false, ..Offered::new(editor::Editor) },
-        ]
+    pub(super) fn new(tools: Vec<Arc<Offered>>, task: &str) -> Self {
+        let is_listed =
+            |tool: &&Arc<Offered>| tool.style.shown_if.as_ref().map_or(!tool.style.hidden, |it| it.is_in(task));
+        Self::listing(tools.iter().filter(is_listed).cloned().collect(), tools)
     }
 
-    /// A tool that cannot work on this host is left out.
-    pub fn new(
-        selection: &Selection,
-        sandboxes: &Sandboxes,
-        web: &Arc<Web>,
-        remote: Vec<Offered>,
-    ) -> Result<Self, SelectionError> {
-        let (Selection::DefaultsAnd(names) | Selection::Only(names)) = selection;
-        let mut tools = Self::catalogue(web);
-        for tool in remote {
-            if tools.iter().any(|known| known.name == tool.name) {
-                return Err(SelectionError::Clash(tool.name));
-            }
-            tools.push(tool);
-        }
-        if let Some(name) = names.iter().find(|name| tools.iter().all(|tool| tool.name != **name)) {
-            return Err(SelectionError::Unknown {
-                name: name.clone(),
-                known: Self { tools, json: None }.names().join(", "),
-            });
-        }
-        if web.engines.is_empty() && names.iter().any(|name| name == web_search::WebSearch::NAME) {
-            return Err(SelectionError::NoSearchEngine);
-        }
-        tools.retain(|tool| !web.engines.is_empty() || tool.name != web_search::WebSearch::NAME);
-        // An operator who cuts the commands' network does not want the workspace to leave in a URL either.
-        let is_default =
-            |tool: &Offered| tool.by_default && (tool.effect != Effect::ReadsTheWeb || sandboxes.has_network());
-        let with_defaults = matches!(selection, Selection::DefaultsAnd(_));
-        tools.retain(|tool| (with_defaults && is_default(tool)) || names.contains(&tool.name));
-        tools.retain(|tool| tool.effect != Effect::RunsCommands || sandboxes.can_run_commands());
-        let listed: Vec<Value> =
-            tools.iter().map(|tool| json!({"type": "function", "function": tool.function})).collect();
-        let json = serde_json::value::to_raw_value(&listed).ok().filter(|_| !tools.is_empty()).map(Arc::from);
-        Ok(Self { tools, json })
+    fn listing(listed: Vec<Arc<Offered>>, tools: Vec<Arc<Offered>>) -> Self {
+        let listings: Vec<Value> = listed.iter().map(|tool| tool.listing()).collect();
+        let json = serde_json::value::to_raw_value(&listings).ok().filter(|_| !listed.is_empty()).map(Arc::from);
+        Self { tools, listed, json }
     }
 
+    /// With the tools that the task calls for brought out of hiding.
+    pub fn for_task(self: &Arc<Self>, task: impl FnOnce() -> String) -> Arc<Self> {
+        let adapts = self.tools.iter().any(|tool| tool.style.shown_if.is_some());
+        if adapts { Arc::new(Self::new(self.tools.clone(), &task())) } else { self.clone() }
+    }
+
+    pub fn without(self: &Arc<Self>, name: &str) -> Arc<Self> {
+        let others = |tools: &[Arc<Offered>]| tools.iter().filter(|tool| tool.name != name).cloned().collect();
+        Arc::new(Self::listing(others(&self.listed), others(&self.tools)))
+    }
+
+    /// Of every tool that can be called.
     pub fn names(&self) -> Vec<&str> {
         self.tools.iter().map(|tool| tool.name.as_str()).collect()
     }
 
-    pub fn runs_commands(&self) -> bool {
-        self.tools.iter().any(|tool| tool.effect == Effect::RunsCommands)
+    pub fn lists(&self, name: &str) -> bool {
+        self.listed.iter().any(|tool| tool.name == name)
     }
 
     pub fn only_reads(&self, call: &ToolCall) -> bool {
-        self.find(call).is_some_and(|tool| matches!(tool.effect, Effect::Reads | Effect::ReadsTheWeb))
+        self.find(&call.name).is_some_and(Offered::only_reads)
+    }
+
+    /// The own name of the tool that a call means.
+    pub fn name_of<'a>(&'a self, call: &'a ToolCall) -> &'a str {
+        self.find(&call.name).map_or(&call.name, |tool| &tool.name)
     }
 
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
-        let mut called = match self.find(call) {
-            Some(tool) => {
-                let called = AssertUnwindSafe(tool.call(call, context)).catch_unwind().await;
-                called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned())))
-            }
-            None => mistake(format!(
-                "There is no tool `{}`. Use one of: {}.",
-                excerpt(&call.name, 80),
-                self.names().join(", ")
-            )),
-        };
+        let mut notes = Vec::new();
+        let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
+        let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);
         if let Ok(Output { text, .. }) | Err(ToolError::Mistake(text)) = &mut called {
             context.settings.secrets().for_each(|secret| secret.redact(text));
         }
@@ -150,59 +80,107 @@ impl Toolbox {
         called
     }
 
-    fn find(&self, call: &ToolCall) -> Option<&Offered> {
-        self.tools.iter().find(|tool| tool.name == call.name)
+    async fn dispatch(&self, call: &ToolCall, context: &Arc<ToolContext>, notes: &mut Vec<String>) -> Called {
+        let Some(tool) = self.find(&call.name) else {
+            let names = self.listed.iter().map(|tool| tool.shown_name()).collect::<Vec<_>>().join(", ");
+            return mistake(format!("There is no tool `{}`. Use one of: {names}.", call.name));
+        };
+        if ![tool.shown_name(), &tool.name].contains(&call.name.as_str()) {
+            notes.push(format!("Took `{}` as {}.", call.name, tool.shown_name()));
+        }
+        let arguments = tool.read_arguments(call, notes)?;
+        let is_batch = |(name, value): &(&String, &Value)| value.is_array() && tool.schema_of(name)["type"] == "string";
+        match arguments.iter().find(is_batch).filter(|_| tool.only_reads() && !tool.is_remote) {
+            Some((name, Value::Array(values))) if !values.is_empty() => {
+                let each = values.iter().take(MAX_BATCH).map(|value| {
+                    let mut arguments = arguments.clone();
+                    arguments[name] = value.clone();
+                    self.run(tool, arguments, context)
+                });
+                notes.extend((values.len() > MAX_BATCH).then(|| format!("Only the first {MAX_BATCH} were done.")));
+                together(join_all(each).await)
+            }
+            _ => self.run(tool, arguments, context).await,
+        }
+    }
+
+    /// A tool that only reads is led to the file, and to the reader, that the call must have meant.
+    async fn run<'a>(&'a self, mut tool: &'a Offered, mut arguments: Object, context: &Arc<ToolContext>) -> Called {
+        let mut notes = Vec::new();
+        loop {
+            let path = arguments.get("path").and_then(Value::as_str).map(str::to_owned);
+            let called = tool
+                .run(if path.is_some() { arguments.clone() } else { std::mem::take(&mut arguments) }, context)
+                .await;
+            let (Err(ToolError::Astray(why, astray)), Some(path), ..=1) = (&called, path, notes.len()) else {
+                return noting(called, &notes);
+            };
+            match *astray {
+                Astray::Reader(name) => match self.tools.iter().find(|tool| tool.name == name) {
+                    Some(reader) => {
+                        notes.push(format!("Read with {}.", reader.shown_name()));
+                        tool = reader;
+                    }
+                    None => return noting(mistake(format!("{why} Inspect or convert it with a command.")), &notes),
+                },
+                Astray::Path => {
+                    let asked = path.clone();
+                    match context.blocking(move |context, _| Ok(context.workspace.nearest(&asked))).await? {
+                        Some(Nearest::Certain(file)) if tool.only_reads() && tool.name != glob::Glob::NAME => {
+                            notes.push(format!("Took `{}` as `{file}`, in the workspace.", excerpt(&path, 200)));
+                            arguments["path"] = file.into();
+                        }
+                        Some(Nearest::Certain(file) | Nearest::Likely(file)) => {
+                            return noting(mistake(format!("{why}\nThe nearest file is `{file}`.")), &notes);
+                        }
+                        None => return noting(called, &notes),
+                    }
+                }
+            }
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<&Offered> {
+        let tools = || self.tools.iter().map(|tool| &**tool);
+        let exact = tools().find(|tool| tool.shown_name() == name).or_else(|| tools().find(|tool| tool.name == name));
+        exact.or_else(|| {
+            let meant = plain(name.strip_prefix("functions_").unwrap_or(name));
+            let mut likely = tools().filter(|tool| {
+                let aliases = tool.style.aliases.iter().map(String::as_str);
+                aliases.chain([tool.shown_name(), &tool.name]).any(|name| plain(name) == meant)
+            });
+            likely.next().filter(|_| likely.next().is_none())
+        })
     }
 }
 
-impl Offered {
-    fn new<T: Tool>(tool: T) -> Self {
-        Self {
-            is_remote: false,
-            ..Self::remote(T::NAME, T::DESCRIPTION, schema::of::<T::Arguments>(), T::EFFECT, Box::new(tool))
+/// Says what was repaired. Past this point a call that went astray is a plain mistake.
+fn noting(called: Called, notes: &[String]) -> Called {
+    let noted =
+        |text: String| if notes.is_empty() { text } else { format!("{}\n[{}]", text.trim_end(), notes.join(" ")) };
+    match called {
+        Ok(output) => Ok(Output { text: noted(output.text), ..output }),
+        Err(ToolError::Mistake(why) | ToolError::Astray(why, _)) => mistake(noted(why)),
+        Err(broken) => Err(broken),
+    }
+}
+
+/// Fails only if every part did.
+fn together(results: Vec<Called>) -> Called {
+    let (mut texts, mut images, mut any_worked) = (Vec::new(), Vec::new(), false);
+    for called in results {
+        match called {
+            Ok(output) => {
+                any_worked = true;
+                texts.push(output.text);
+                images.extend(output.images);
+            }
+            Err(broken @ ToolError::Broken(_)) => return Err(broken),
+            Err(error) => texts.push(error.into_text()),
         }
     }
-
-    pub(super) fn remote(
-        name: &str,
-        description: &str,
-        parameters: Value,
-        effect: Effect,
-        tool: Box<dyn AnyTool>,
-    ) -> Self {
-        let function = json!({"name": name, "description": description, "parameters": parameters});
-        Self { name: name.to_owned(), is_remote: true, effect, by_default: true, function, tool }
-    }
-
-    async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
-        let refuse = |why: String| ToolError::Mistake(format!("{why}. Call it again as {}.", self.signature()));
-        let mut arguments = call.arguments.clone().map_err(|broken| {
-            refuse(format!("The arguments were not valid ({}): {}", broken.reason, excerpt(&broken.text, 200)))
-        })?;
-        // Models send null for an argument that they mean to leave out.
-        arguments.retain(|_, value| self.is_remote || !value.is_null());
-        let known = &self.function["parameters"]["properties"];
-        arguments.iter_mut().for_each(|(name, value)| schema::coerce(value, &known[name]));
-        let unknown: Vec<String> = arguments.keys().filter(|name| known.get(name).is_none()).cloned().collect();
-        let started = self.tool.start(arguments, context);
-        let mut output = started.map_err(|why| refuse(format!("Bad arguments: {}", excerpt(&why, 300))))?.await?;
-        if !unknown.is_empty() && !self.is_remote {
-            output.text +=
-                &format!("\n[Ignored: {}. The arguments are {}.]", excerpt(&unknown.join(", "), 200), self.signature());
-        }
-        Ok(output)
-    }
-
-    /// For example `Read(path, start_line?)`.
-    fn signature(&self) -> String {
-        let schema = &self.function["parameters"];
-        let required =
-            |name: &str| schema["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
-        let names = schema["properties"].as_object().into_iter().flat_map(Object::keys);
-        let names: Vec<String> =
-            names.map(|name| if required(name) { name.clone() } else { format!("{name}?") }).collect();
-        format!("{}({})", self.name, names.join(", "))
-    }
+    let text = texts.join(BETWEEN_RESULTS);
+    if any_worked { Ok(Output { images, ..text.into() }) } else { mistake(text) }
 }
 
 #[cfg(test)]
@@ -212,7 +190,7 @@ mod tests {
     use super::*;
     use crate::{
         config::{Folders, Settings},
-        sandbox,
+        sandbox::{self, Sandboxes},
         workspace::Workspace,
     };
 
@@ -244,10 +222,10 @@ mod tests {
         let settings = Arc::new(Settings::load("/".as_ref()).unwrap());
         let context =
             Arc::new(ToolContext::new(workspace, Arc::new(Sandboxes::new(options, Arc::default())), settings));
-        let toolbox = Toolbox { tools: vec![Offered::new(Faulty)], json: None };
+        let toolbox = Toolbox::new(vec![Arc::new(Offered::new(Faulty))], "");
         for off_runtime in [false, true] {
-            let arguments = Ok(Object::from_iter([("off_runtime".to_owned(), off_runtime.into())]));
-            let called = toolbox.call(&ToolCall { id: "c".into(), name: "Faulty".into(), arguments }, &context).await;
+            let arguments = Object::from_iter([("off_runtime".to_owned(), off_runtime.into())]);
+            let called = toolbox.call(&ToolCall::new("c", "Faulty", arguments), &context).await;
             assert!(matches!(called, Err(ToolError::Broken(why)) if why.contains("panicked")));
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks: call it from the blocking pool.
 
+mod nearest;
 mod place;
 mod walk;
 
@@ -12,6 +13,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
+pub use nearest::Nearest;
 pub use place::Place;
 
 use crate::config::{Folders, Reach};

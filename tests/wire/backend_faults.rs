@@ -42,7 +42,7 @@ fn nothing_incomplete_is_taken_for_an_answer() {
         (events(&[half, chunk(json!({}), Some("content_filter"))]), "content filter"),
         (events(&["[DONE]".into()]), "no choices"),
         (say("Let me look.").finishing("tool_calls"), "sent none"),
-        (http(200, "", "<html>log in</html>"), "not a chat completion: <html>"),
+        (http(200, "", "<html>log in</html>"), "not a reply from /chat/completions: <html>"),
         (http(200, "", json!({"choices": []})), "no choices"),
         (http(200, "content-length: 900\r\n", "{"), "cut off"),
         (Step::Raw(vec![]), "no reply from the backend"),
@@ -58,6 +58,9 @@ fn passing_faults_are_retried_up_to_the_limit() {
         rhea.ask([error(503, "busy"), http(429, "retry-after-ms: 1\r\n", ""), say("whole")], json!({})).text(),
         "whole"
     );
+    for status in [402, 408, 502, 504, 529] {
+        assert_eq!(rhea.ask([http(status, "retry-after: 0.001\r\n", ""), say("whole")], json!({})).text(), "whole");
+    }
     has(rhea.ask([http(500, "retry-after: 0\r\n", "oops")], json!({})).error(502), "oops (tried 3 times)");
     assert_eq!(rhea.backend.count(), 3);
 }
@@ -75,6 +78,17 @@ fn hopeless_faults_fail_at_once() {
         (http(400, "", json!([{"error": {"code": 400, "message": "Bad part"}}])), "400: Bad part"),
         (http(400, "", json!({"object": "error", "message": "Flat"})), "400: Flat"),
         (error(402, "No balance"), "No balance"),
+        (http(429, "", json!({"error": {"message": "Spent", "code": "project_spend_limit_exceeded"}})), "Spent"),
+        (http(429, "", json!({"type": "error", "error": {"message": "enforced_spend_limit_reached"}})), "spend_limit"),
+        (http(429, "", json!([{"error": {"message": "Quota", "details": [{"quotaId": "RequestsPerDay"}]}}])), "Quota"),
+        (http(429, "", json!([{"error": {"message": "Later", "details": [{"retryDelay": "90000s"}]}}])), "time limit"),
+        (
+            http(400, "", json!({"error": {"message": "Filtered", "code": "content_filter", "param": "prompt"}})),
+            "Filtered",
+        ),
+        (http(403, "", json!({"error": {"message": "Flagged", "metadata": {"raw": "by us"}}})), "Flagged: by us"),
+        (error(404, "model not found"), "the model's name"),
+        (error(422, "Unprocessable"), "Unprocessable"),
         (http(307, &format!("location: {}/chat/completions\r\n", elsewhere.url), ""), "API_BASE"),
         (http(503, "retry-after: 300000\r\n", ""), "time limit"),
         (http(429, &far_off, ""), "time limit"),

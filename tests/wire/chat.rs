@@ -256,7 +256,7 @@ fn mistakes_are_results_that_name_the_next_step() {
     let results = rhea.results([
         call("Open", json!({})),
         call("Read", json!("{\"path\": ")),
-        call("Read", json!({"file": "a.tsv"})),
+        call("Read", json!({})),
         call("Read", json!({"path": "a.csv"})),
         call(
             "Read",
@@ -275,7 +275,7 @@ fn mistakes_are_results_that_name_the_next_step() {
         "Read(path, start_line?",
         "missing field `path`",
         "has: a.tsv",
-        "x\n\n[Ignored: offset",
+        "x\n[Took `start_line` as 1. Ignored: offset",
         "Not run",
     ];
     results.iter().zip(advice).for_each(|(result, advice)| has(result, advice));

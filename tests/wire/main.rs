@@ -2,10 +2,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod anthropic;
 mod backend_faults;
 mod chat;
+mod chat_backends;
 mod commands;
 mod context;
+mod delegate;
 mod docs;
 mod doctor;
 mod documents;
@@ -14,9 +17,14 @@ mod fetch;
 mod file_tools;
 mod mcp;
 mod pictures;
+mod profiles;
 mod records;
+mod repairs;
+mod responses;
+mod rules;
 mod sandbox;
 mod search;
 mod settings;
 mod support;
 mod terminals;
+mod text_calls;

@@ -8,6 +8,9 @@ const STATE_FIELDS: &str = "version run_id model_name workspace_root prompt trac
 /// The requests that `rhea trace export` rebuilds for the newest run.
 pub fn exported_requests(rhea: &Rhea) -> Vec<Value> {
     let rebuild = |row: &Value| {
+        if let Some(body) = row["payload"].get("request_body") {
+            return body.clone();
+        }
         let mut request = row["payload"]["request_fields"].clone();
         request["messages"] = row["payload"]["request_messages"].clone();
         if row["payload"]["tools_enabled"] == true {

@@ -18,7 +18,8 @@ use crate::{
 impl Agent<'_> {
     /// Trims the prompt if it has outgrown its budget, and returns whether it did.
     pub(super) async fn make_room(&mut self, trigger: Trigger) -> Result<bool, Stop> {
-        let tools = self.toolbox.json.as_deref();
+        let toolbox = self.toolbox.clone();
+        let tools = toolbox.json.as_deref();
         let budget = self.session.window.budget(&self.prompt, tools);
         let Some(Plan { fates, summary_tokens }) = policy::plan(&self.prompt, self.given, budget) else {
             return Ok(false);
@@ -68,8 +69,33 @@ impl Agent<'_> {
         Ok(true)
     }
 
+    /// Replaces the messages that `change` has a new form for, and returns whether there were any.
+    pub(super) fn rewrite(&mut self, trigger: Trigger, change: impl Fn(&Message) -> Option<Message>) -> bool {
+        let size = |agent: &Self| agent.session.window.size_of(&agent.prompt, agent.toolbox.json.as_deref());
+        let (before, mut changed) = (size(self), 0);
+        for entry in &mut self.prompt {
+            if let Some(message) = change(&entry.message) {
+                (*entry, changed) = (self.session.add(message, Purpose::Compaction), changed + 1);
+            }
+        }
+        if changed > 0 {
+            let compaction = Compaction {
+                trigger_reason: trigger,
+                status: "ok",
+                prior_token_estimate: before,
+                new_token_estimate: size(self),
+                prior_message_count: self.prompt.len(),
+                new_message_count: self.prompt.len(),
+                shortened_message_count: changed,
+                ..Compaction::default()
+            };
+            self.session.compacted(&self.prompt, &compaction);
+        }
+        changed > 0
+    }
+
     /// The user's latest message, which no trim removes.
-    fn task(&self) -> &Arc<Entry> {
+    pub(super) fn task(&self) -> &Arc<Entry> {
         &self.prompt[policy::task_index(&self.prompt[..self.given])]
     }
 }

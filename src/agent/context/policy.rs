@@ -147,7 +147,7 @@ mod tests {
     }
 
     fn group(text: u64, results: &[u64], with_picture: bool) -> Vec<Message> {
-        let call = ToolCall { id: "c".into(), name: "T".into(), arguments: Ok(Default::default()) };
+        let call = ToolCall::new("c", "T", Default::default());
         let turn = Turn { text: words(text), calls: vec![call.clone(); results.len()], ..Turn::default() };
         let results = results
             .iter()

@@ -42,7 +42,7 @@ impl Agent<'_> {
             outputs.append(&mut file, transcript.as_bytes());
             (!file.is_cut).then_some(file.shown)
         });
-        let tokens = tokens.min(self.tools.settings.summary_tokens).max(LEAST_TOKENS);
+        let tokens = tokens.min(self.profile.settings.summary_tokens).max(LEAST_TOKENS);
         let task = self.task().clone();
         let task = task.message.text();
         let mut summary = Summary { text: String::new(), exchanges: Vec::new(), record };
@@ -59,7 +59,7 @@ impl Agent<'_> {
             );
             let messages = [Message::System(INSTRUCTION.to_owned()), Message::user(request)]
                 .map(|it| self.session.add(it, Purpose::Compaction));
-            let max_tokens = Some(self.tools.settings.summary_tokens.min(self.tools.settings.max_output_tokens));
+            let max_tokens = Some(self.profile.settings.summary_tokens.min(self.profile.settings.max_output_tokens));
             let reply = match self.session.ask(Ask { max_tokens, ..Ask::new(Purpose::Compaction, &messages) }).await {
                 // The window has shrunk, so the next try takes less.
                 Err(Stop::Failed(Failure::TooLong(_))) if room > 4 * LEAST_TOKENS => continue,

@@ -47,12 +47,14 @@ pub async fn check(settings: &Arc<Settings>) -> Vec<Finding> {
 impl Patient<'_> {
     async fn ask(&self, message: Message, tools: Option<&RawValue>) -> Result<Reply, ModelError> {
         let request = Request {
+            protocol: self.settings.api_protocol,
+            may_call: true,
             model: &self.model,
             messages: &[Arc::new(Entry::new(0, message, 0))],
             tools,
             parameters: &Parameters {
                 sampling: Object::from_iter([("temperature".to_owned(), 0.into())]),
-                extra: Object::new(),
+                ..Parameters::default()
             },
             max_tokens: self.settings.max_output_tokens.min(1024),
             leash: &Leash { deadline: Instant::now() + self.settings.model_timeout, cancel: Default::default() },
@@ -71,7 +73,7 @@ impl Patient<'_> {
             Ok(reply) => format!("the model wrote this in place of a call: {}", reply.turn.text),
             Err(error) => error.message,
         };
-        let remedy = "Use a model that can call tools. vLLM needs --enable-auto-tool-choice and --tool-call-parser; llama.cpp needs --jinja.";
+        let remedy = "Use a model that can call tools. vLLM needs --enable-auto-tool-choice and --tool-call-parser; llama.cpp needs --jinja. Or try API_PROTOCOL=text.";
         Finding::new("Tool calls", Status::Fail, why, remedy)
     }
 
@@ -94,7 +96,7 @@ impl Patient<'_> {
             "Vision",
             Status::Warn,
             why,
-            "Pictures and scanned pages need a vision model. Without one, leave out ReadImage with --tool.",
+            "Pictures and scanned pages need a vision model. Without one, leave out ReadImage with remove_tools in a profile.",
         )
     }
 

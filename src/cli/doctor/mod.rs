@@ -15,7 +15,7 @@ use crate::{
     config::{Folders, Settings},
     message::{Object, ToolCall, excerpt},
     sandbox::Level,
-    tools::{Selection, ToolContext, ToolError, Toolbox, mcp},
+    tools::{Catalogue, Preference, Selection, ToolContext, ToolError, mcp},
     web::Web,
     workspace::Workspace,
 };
@@ -50,13 +50,17 @@ pub fn run(flags: &ServeFlags) -> Result<ExitCode> {
     let findings = tokio::runtime::Runtime::new()?.block_on(async {
         let (host, web) =
             (assemble::host(flags, Vec::new())?, Arc::new(Web::new(&settings, flags.allow_private_fetch)));
-        let (model, sandbox, services, mcp) = tokio::join!(
-            backend::check(&settings),
+        let mcp = mcp::connect(&flags.mcp_config).await?;
+        let remote = mcp.iter().flat_map(|server| server.tools.iter().flatten()).cloned().collect();
+        let profiles = assemble::profiles(flags, &settings, &host.sandboxes, &web, remote)?;
+        let profile = profiles.for_model(settings.model_name.as_deref().unwrap_or_default());
+        let (model, sandbox, services) = tokio::join!(
+            backend::check(&profile.settings),
             check_sandbox(host, &settings, &web),
             services::check(&web),
-            mcp::connect(&flags.mcp_config)
         );
-        let mcp = mcp?.into_iter().map(|server| match (format!("MCP {}", server.name), server.tools) {
+        let model = model.into_iter().chain([Finding::ok("Profile", &profile.name)]);
+        let mcp = mcp.into_iter().map(|server| match (format!("MCP {}", server.name), server.tools) {
             (check, Ok(tools)) => Finding::ok(&check, format!("{} tool(s)", tools.len())),
             (check, Err(why)) => Finding::new(
                 &check,
@@ -65,7 +69,7 @@ pub fn run(flags: &ServeFlags) -> Result<ExitCode> {
                 "Check its entry in --mcp-config, and try its command or URL by hand.",
             ),
         });
-        anyhow::Ok(model.into_iter().chain([sandbox?]).chain(services).chain(mcp).collect::<Vec<_>>())
+        anyhow::Ok(model.chain([sandbox?]).chain(services).chain(mcp).collect::<Vec<_>>())
     })?;
 
     let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or_default();
@@ -101,18 +105,19 @@ async fn check_sandbox(host: Host, settings: &Arc<Settings>, web: &Arc<Web>) -> 
     let name = format!("doctor_{:016x}", fastrand::u64(..));
     let root = host.options.directory.join(&name);
     std::fs::create_dir(&root)?;
-    let toolbox = Toolbox::new(&Selection::Only(vec!["Bash".to_owned()]), &host.sandboxes, web, Vec::new())?;
+    let toolbox = Catalogue::new(Selection::Only(vec!["Bash".to_owned()]), &host.sandboxes, web, Vec::new())?
+        .toolbox(&Preference::default())?;
     let workspace =
         Workspace::new(Folders::new(root.clone(), root.join("outputs"), host.options.scratch.join(name)), host.reach);
     let context = Arc::new(ToolContext::new(workspace, host.sandboxes, settings.clone()));
     let command =
         "touch a $TMPDIR/a && echo works; ls .. >/dev/null 2>&1 || echo confined; python3 -c 'print(\"python\")'";
-    let arguments = Ok(Object::from_iter([("command".to_owned(), command.into())]));
-    let called = toolbox.call(&ToolCall { id: String::new(), name: "Bash".to_owned(), arguments }, &context).await;
+    let arguments = Object::from_iter([("command".to_owned(), command.into())]);
+    let called = toolbox.call(&ToolCall::new("", "Bash", arguments), &context).await;
     context.sandbox.close().await;
     std::fs::remove_dir_all(root)?;
 
-    let said = called.map_or_else(|(ToolError::Mistake(why) | ToolError::Broken(why))| why, |output| output.text);
+    let said = called.map_or_else(ToolError::into_text, |output| output.text);
     let printed = |word| said.lines().any(|line| line == word);
     match level {
         _ if !printed("works") => finding(

@@ -8,7 +8,10 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{Heading, VERSION, append_json};
-use crate::agent::{Failure, Outcome};
+use crate::{
+    agent::{Failure, Outcome},
+    runs::Job,
+};
 
 pub struct ApiTrace {
     file: File,
@@ -17,9 +20,9 @@ pub struct ApiTrace {
 }
 
 impl ApiTrace {
-    pub fn create(heading: &Heading, label: &str, workspace_selection: Value) -> io::Result<Self> {
+    pub fn create(heading: &Heading, job: &Job, workspace_selection: Value) -> io::Result<Self> {
         let mut file = File::create_new(heading.folder.join("api_trace.jsonl"))?;
-        let models = json!({"requested_model_label": label, "backend_model": heading.model_name});
+        let models = json!({"requested_model_label": job.label, "backend_model": heading.model_name, "profile": job.profile.name});
         file.write_all(&[row("workspace_selection", &workspace_selection), row("model_selection", &models)].concat())?;
         Ok(Self { file, models, trace_path: heading.trace_path().display().to_string() })
     }

@@ -104,12 +104,12 @@ impl Sink for StateFile {
                 self.tail.last_input_tokens = Some(usage.prompt_tokens);
                 self.tail.current_token_estimate = usage.prompt_tokens;
             }
-            Event::Compacted { prompt, compaction } => self.start_over(round, compaction, prompt),
+            Event::Compacted { prompt, compaction, is_delegated: false } => self.start_over(round, compaction, prompt),
             Event::Finished { outcome, .. } => {
                 self.tail.termination = outcome.termination();
                 self.tail.error = outcome.error().to_owned();
             }
-            Event::Message { .. } | Event::ModelCall(_) => return,
+            Event::Message { .. } | Event::ModelCall(_) | Event::Compacted { .. } => return,
         }
         self.is_stale = true;
     }

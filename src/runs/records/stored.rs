@@ -5,12 +5,17 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, BufRead, BufReader},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde_json::{Value, json};
 
 use super::VERSION;
-use crate::runs::directory::TRACE_FOLDER;
+use crate::{
+    message::{Entry, Message},
+    model::{Dialect, Prompt},
+    runs::directory::TRACE_FOLDER,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -67,6 +72,9 @@ pub struct StoredCall<'a> {
     /// The body's fields other than the messages and tools.
     pub fields: &'a Value,
     pub messages: &'a [Value],
+    /// The same messages, to be spelt in `dialect`.
+    entries: &'a [Arc<Entry>],
+    dialect: Dialect,
     /// Null if none were offered.
     pub tools: &'a Value,
     /// The row and the message, unless the call failed.
@@ -117,20 +125,27 @@ impl StoredTrace {
     ) -> Result<(), E> {
         let by_index: HashMap<_, _> = self.rows.iter().map(|row| (row["event_index"].as_u64(), row)).collect();
         let (mut fields, mut tools, mut messages) = (&Value::Null, &Value::Null, Vec::new());
+        let (mut dialect, mut entries) = (Dialect::default(), Vec::new());
         for (at, row) in self.rows.iter().enumerate().filter(|(_, row)| row["capture_type"] == "llm_call") {
             let fault = |why: &str| ReadError::Row(self.path.clone(), at + 1, why.to_owned());
             let request = &row["payload"]["request"];
             let keep = request["keep"].as_u64().ok_or_else(|| fault("Rhea did not write this call"))?;
             messages.truncate(keep as usize);
+            entries.truncate(keep as usize);
             for index in request["rows"].as_array().into_iter().flatten() {
-                let message = by_index.get(&index.as_u64()).and_then(|row| message_of(row));
-                messages.push(message.ok_or_else(|| fault("this call refers to a row that is missing"))?);
+                let found = by_index.get(&index.as_u64()).and_then(|row| Some((message_of(row)?, row["error"] != "")));
+                let (message, failed) = found.ok_or_else(|| fault("this call refers to a row that is missing"))?;
+                entries.push(Arc::new(Entry::new(0, Message::from_chat_json(&message, failed), 0)));
+                messages.push(message);
+            }
+            if let Some(changed) = request.get("dialect") {
+                dialect = serde_json::from_value(changed.clone()).map_err(|_| fault("its protocol is unknown"))?;
             }
             fields = request.get("fields").unwrap_or(fields);
             tools = request.get("tools").unwrap_or(tools);
             let reply =
                 self.rows.get(at + 1).filter(|_| row["error"] == "").and_then(|next| Some((next, message_of(next)?)));
-            visit(StoredCall { row, fields, messages: &messages, tools, reply })?;
+            visit(StoredCall { row, fields, messages: &messages, entries: &entries, dialect, tools, reply })?;
         }
         Ok(())
     }
@@ -161,6 +176,13 @@ impl StoredCall<'_> {
             "purpose": row["payload"]["purpose"],
             "request_fields": self.fields,
         });
+        if self.dialect != Dialect::default() {
+            let tools = serde_json::value::to_raw_value(self.tools).ok().filter(|_| !self.tools.is_null());
+            let prompt = Prompt { dialect: self.dialect, messages: self.entries, tools: tools.as_deref() };
+            let body = self.fields.as_object().and_then(|fields| serde_json::from_str(&prompt.body(fields)).ok());
+            row["payload"]["protocol"] = json!(self.dialect.protocol);
+            row["payload"]["request_body"] = body.unwrap_or_default();
+        }
         row
     }
 

@@ -10,7 +10,7 @@ use super::{Heading, VERSION, append_json};
 use crate::{
     agent::{Compaction, Event, ModelCall, Purpose, Sink},
     message::{ChatJson, Entry, Message, Object, Usage, excerpt},
-    model::Finish,
+    model::{Dialect, Finish},
 };
 
 pub struct TraceFile {
@@ -25,6 +25,7 @@ pub struct TraceFile {
 #[derive(Default)]
 struct PreviousCall {
     rows: Vec<u64>,
+    dialect: Dialect,
     fields: Object,
     tools: Option<Arc<RawValue>>,
 }
@@ -70,6 +71,8 @@ struct Payload<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     warnings: Option<&'a [String]>,
@@ -93,6 +96,8 @@ struct RequestChange<'a> {
     /// The rows of the messages after those.
     rows: Vec<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    dialect: Option<Dialect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     fields: Option<&'a Object>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<Option<&'a RawValue>>,
@@ -113,12 +118,12 @@ impl Sink for TraceFile {
             Event::Message { entry, purpose, finish, took } => message_row(entry, *purpose, *finish, *took),
             Event::ModelCall(call) => call_row(call, self.previous_call.advance_to(call)),
             Event::Compacted { compaction, .. } => compaction_row(compaction),
-            Event::Finished { outcome, usage, warnings } => Row {
+            Event::Finished { outcome, usage, cost, warnings } => Row {
                 role: "runtime",
                 text: outcome.answer().unwrap_or_default().into(),
                 termination: outcome.termination(),
                 error: outcome.error(),
-                payload: Payload { usage: Some(*usage), warnings: Some(warnings), ..Payload::default() },
+                payload: Payload { usage: Some(*usage), cost: *cost, warnings: Some(warnings), ..Payload::default() },
                 ..Row::default()
             },
         };
@@ -228,6 +233,8 @@ impl PreviousCall {
         }
         let same_tools = self.tools.as_ref().map(Arc::as_ptr) == call.tools.map(Arc::as_ptr);
         self.tools = call.tools.cloned();
-        RequestChange { keep, rows, fields, tools: (!same_tools).then(|| call.tools.map(|tools| &**tools)) }
+        let dialect =
+            Some(call.attempt.dialect).filter(|dialect| *dialect != std::mem::replace(&mut self.dialect, *dialect));
+        RequestChange { keep, rows, dialect, fields, tools: (!same_tools).then(|| call.tools.map(|tools| &**tools)) }
     }
 }

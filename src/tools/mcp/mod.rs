@@ -14,7 +14,7 @@ use self::server::McpServer;
 use super::{
     Called, DEFAULT_RESULT_CHARS, Effect, ToolContext, ToolError,
     capture::Capture,
-    toolbox::{AnyTool, Offered},
+    offered::{AnyTool, Offered},
 };
 use crate::{config::ConfigError, message::Object};
 
@@ -53,7 +53,7 @@ fn offer(server: &Arc<McpServer>, tool: rmcp::model::Tool) -> Offered {
         &description,
         parameters,
         effect,
-        Box::new(remote),
+        Arc::new(remote),
     )
 }
 

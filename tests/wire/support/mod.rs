@@ -70,6 +70,16 @@ impl Setup {
         self
     }
 
+    /// Appends to the backend's address.
+    pub fn route(self, path: &str) -> Self {
+        let base = format!("{}{path}", self.backend.url);
+        self.env("API_BASE", &base)
+    }
+
+    pub fn profile(self, toml: &str) -> Self {
+        self.file("profile.toml", toml).flags("--profile profile.toml")
+    }
+
     /// For a server that is expected not to start: its exit code and what it said.
     pub fn refusal(mut self) -> (i32, String) {
         let output = self.command.arg("--check").output().unwrap();
@@ -212,6 +222,22 @@ impl Rhea {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Checks what must hold under every protocol while nothing is trimmed: each request's conversation begins
+    /// with the one before, cache marks aside, and the trace gives each body back as it was sent.
+    #[track_caller]
+    pub fn assert_requests_only_grow(&self, list: &str) {
+        let requests = self.backend.requests();
+        let unmarked = |request: &Value| -> Value {
+            serde_json::from_str(&request.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "")).unwrap()
+        };
+        for pair in requests.iter().map(unmarked).collect::<Vec<_>>().windows(2) {
+            let [before, after] = [0, 1].map(|at| pair[at][list].as_array().unwrap());
+            assert!(after.len() > before.len() && after.starts_with(before), "{before:?}\n{after:?}");
+            ["system", "instructions"].iter().for_each(|field| assert_eq!(pair[0][field], pair[1][field]));
+        }
+        assert_eq!(crate::records::exported_requests(self), requests);
+    }
+
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
     }
@@ -282,6 +308,10 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 pub fn texts(request: &Value, role: &str) -> Vec<String> {
     let messages = request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == role);
     messages.filter_map(|message| message["content"].as_str().map(str::to_owned)).collect()
+}
+
+pub fn tool_names(request: &Value) -> Vec<&str> {
+    request["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["function"]["name"].as_str()).collect()
 }
 
 pub fn utf16(text: &str) -> Vec<u8> {

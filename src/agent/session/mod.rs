@@ -1,25 +1,30 @@
 //! A run's link to its model: the budget, the numbering of events, and the sum of what was used.
 
-use std::{sync::Arc, time::Duration};
+mod journal;
+mod truncation;
+
+use std::{mem::replace, sync::Arc, time::Duration};
 
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::{Compaction, Event, Failure, Limit, ModelCall, Outcome, Purpose, Sink, Stop, context::Window};
+use self::journal::Journal;
+use super::{
+    Compaction, Event, Failure, Limit, ModelCall, Outcome, Purpose, Sink, Stop, context::Window, profile::Profile,
+};
 use crate::{
     config::Settings,
     message::{Entry, Message, ToolResult, Usage},
     model::{Backend, Fault, Finish, Leash, ModelError, Notice, Parameters, Reply, Request},
 };
 
-const PADDING_WORDS: usize = 100;
-/// The least that every backend accepts.
-const CHECK_OUTPUT_TOKENS: u64 = 16;
-
 pub struct Session {
     backend: Arc<Backend>,
-    settings: Arc<Settings>,
+    profile: Arc<Profile>,
     model: String,
+    asked: Parameters,
+    /// These and the window belong to the agent that is at work, which may be a helper.
+    settings: Arc<Settings>,
     parameters: Parameters,
     journal: Journal,
     pub(super) leash: Leash,
@@ -29,64 +34,98 @@ pub struct Session {
     pub warnings: Vec<String>,
 }
 
-struct Journal {
-    sinks: Vec<Box<dyn Sink>>,
-    events: u64,
-    round: u64,
-}
-
 pub struct Ask<'a> {
     pub purpose: Purpose,
     pub messages: &'a [Arc<Entry>],
     pub tools: Option<&'a Arc<RawValue>>,
+    pub may_call: bool,
     pub max_tokens: Option<u64>,
 }
 
 impl<'a> Ask<'a> {
     pub fn new(purpose: Purpose, messages: &'a [Arc<Entry>]) -> Self {
-        Self { purpose, messages, tools: None, max_tokens: None }
+        Self { purpose, messages, tools: None, may_call: purpose == Purpose::Turn, max_tokens: None }
     }
 }
 
+/// What a helper's work sets aside.
+pub(super) struct Parent {
+    settings: Arc<Settings>,
+    parameters: Parameters,
+    window: Window,
+    deadline: Instant,
+}
+
 impl Session {
+    /// `asked` is what the request itself gave.
     pub fn new(
         backend: Arc<Backend>,
-        settings: Arc<Settings>,
+        profile: &Arc<Profile>,
         model: String,
-        parameters: Parameters,
+        asked: Parameters,
         sinks: Vec<Box<dyn Sink>>,
         leash: Leash,
     ) -> Self {
         Self {
             leash,
-            window: Window::new(settings.clone(), backend.stated_window(&model)),
+            window: Window::new(profile.settings.clone(), backend.stated_window(&model)),
             backend,
-            settings,
+            profile: profile.clone(),
+            settings: profile.settings.clone(),
             model,
-            parameters,
-            journal: Journal { sinks, events: 0, round: 0 },
+            parameters: profile.parameters(&asked),
+            asked,
+            journal: Journal { sinks, events: 0, round: 0, is_delegated: false },
             model_calls: 0,
             usage: Usage::default(),
             warnings: Vec::new(),
         }
     }
 
-    pub(super) fn begin_round(&mut self) -> Result<(), Stop> {
-        let limits = [
-            (Limit::Rounds, self.journal.round >= self.settings.max_rounds),
-            (Limit::ModelCalls, self.model_calls >= self.settings.max_model_calls),
-            (Limit::Time, Instant::now() >= self.leash.deadline),
-        ];
-        if let Some((limit, _)) = limits.into_iter().find(|(_, reached)| *reached) {
-            return Err(Stop::Limit(limit));
+    pub(super) fn descend(&mut self, profile: &Profile) -> Parent {
+        self.journal.is_delegated = true;
+        let window = Window::new(profile.settings.clone(), self.backend.stated_window(&self.model));
+        Parent {
+            settings: replace(&mut self.settings, profile.settings.clone()),
+            parameters: replace(&mut self.parameters, profile.parameters(&self.asked)),
+            window: replace(&mut self.window, window),
+            deadline: self.leash.deadline,
         }
-        self.journal.round += 1;
-        Ok(())
     }
 
-    pub(super) fn begin_last_turn(&mut self) {
+    pub(super) fn ascend(&mut self, parent: Parent) {
+        self.journal.is_delegated = false;
+        Parent {
+            settings: self.settings,
+            parameters: self.parameters,
+            window: self.window,
+            deadline: self.leash.deadline,
+        } = parent;
+    }
+
+    pub(super) fn is_blind(&self) -> bool {
+        self.backend.has_refused_pictures(&self.model)
+    }
+
+    pub fn cost(&self) -> Option<f64> {
+        self.profile.prices.map(|prices| prices.of(self.usage))
+    }
+
+    /// The run's limits cover its helpers too. `rounds` are those of the agent that is at work.
+    pub(super) fn check_budget(&self, rounds: u64) -> Result<(), Stop> {
+        let (most, tokens) = (&self.profile.settings, self.usage.prompt_tokens + self.usage.completion_tokens);
+        let limits = [
+            (Limit::Rounds, self.journal.round >= most.max_rounds || rounds >= self.settings.max_rounds),
+            (Limit::ModelCalls, self.model_calls >= most.max_model_calls),
+            (Limit::Time, Instant::now() >= self.leash.deadline),
+            (Limit::Tokens, most.max_run_tokens.is_some_and(|most| tokens >= most)),
+            (Limit::Cost, most.max_run_cost.is_some_and(|most| self.cost() >= Some(most))),
+        ];
+        limits.into_iter().find(|(_, reached)| *reached).map_or(Ok(()), |(limit, _)| Err(Stop::Limit(limit)))
+    }
+
+    pub(super) fn begin_round(&mut self) {
         self.journal.round += 1;
-        self.allow_one_more_call();
     }
 
     /// An answer is worth waiting for even after the run's time is up.
@@ -110,19 +149,20 @@ impl Session {
         took: Option<Duration>,
     ) -> Arc<Entry> {
         let entry = Arc::new(Entry::new(self.journal.events + 1, message, self.settings.tokens_per_image));
-        self.journal.emit(&Event::Message { entry: &entry, purpose, finish, took });
+        self.journal.emit(&Event::Message { entry: &entry, purpose: self.journal.label(purpose), finish, took });
         entry
     }
 
     pub(super) fn compacted(&mut self, prompt: &[Arc<Entry>], compaction: &Compaction) {
         self.window.trimmed();
-        self.journal.emit(&Event::Compacted { prompt, compaction });
+        self.journal.emit(&Event::Compacted { prompt, compaction, is_delegated: self.journal.is_delegated });
     }
 
     /// Calls the model, and records every attempt and the reply.
     pub async fn ask(&mut self, ask: Ask<'_>) -> Result<(Arc<Entry>, Finish), Stop> {
-        let tools = ask.tools.map(|tools| &**tools);
-        let size = self.window.size_of(ask.messages, tools);
+        let size = self.window.size_of(ask.messages, ask.tools.map(|tools| &**tools));
+        // A last turn may go without them, so they cannot be counted on.
+        let tools = ask.tools.filter(|_| ask.may_call).map(|tools| &**tools);
         let reply = loop {
             let cap = self.window.output_cap(size, ask.max_tokens.unwrap_or(self.settings.max_output_tokens));
             match self.send(&ask, cap).await? {
@@ -160,51 +200,14 @@ impl Session {
         Ok((entry, finish))
     }
 
-    /// A low count can also come from a cache or another tokenizer. So the prompt is sent again with its oldest
-    /// turn padded: a backend that drops old turns, or stops at its window, does not count the padding.
-    async fn check_for_truncation(&mut self, ask: &Ask<'_>, doubted: Usage, size: u64) -> Result<(), Stop> {
-        let mut messages = ask.messages.to_vec();
-        let Some(oldest) = messages.iter_mut().find(|entry| matches!(entry.message, Message::User(_))) else {
-            return Ok(());
-        };
-        let padded = format!("{}\n{}", oldest.message.text(), "(padding) ".repeat(PADDING_WORDS));
-        *oldest = self.add(Message::user(padded), Purpose::Check);
-        let counted = match self
-            .send(&Ask { tools: ask.tools, ..Ask::new(Purpose::Check, &messages) }, CHECK_OUTPUT_TOKENS)
-            .await?
-        {
-            Ok(reply) => {
-                self.record(Message::Assistant(reply.turn), Purpose::Check, Some(reply.finish), None);
-                self.usage += reply.usage.unwrap_or_default();
-                reply.usage
-            }
-            // A backend that refuses long prompts does not truncate them.
-            Err(error) if matches!(error.fault, Fault::Overflow { .. }) => None,
-            Err(error) if error.fault == Fault::Cancelled => return Err(error.into()),
-            Err(error) => {
-                self.warn(format!("the backend may have read only part of the prompt, and a check failed: {error}"));
-                return Ok(());
-            }
-        };
-        let read = doubted.prompt_tokens;
-        if counted.is_none_or(|usage| usage.prompt_tokens >= read + PADDING_WORDS as u64) {
-            self.window.verified(size);
-            return Ok(());
-        }
-        self.window.truncated(read, size);
-        let why = format!(
-            "the backend read only {read} tokens of the prompt; give it a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
-        );
-        self.warn(why.clone());
-        Err(ModelError::new(Fault::Overflow { window: None }, why).into())
-    }
-
     async fn send(&mut self, ask: &Ask<'_>, max_tokens: u64) -> Result<Result<Reply, ModelError>, Failure> {
         self.flush()?;
         let Ask { purpose, messages, tools, .. } = *ask;
         let steady = (!purpose.is_conversation()).then(|| self.parameters.steady());
         let request = Request {
+            protocol: self.settings.api_protocol,
             model: &self.model,
+            may_call: ask.may_call,
             messages,
             tools: tools.map(|tools| &**tools),
             parameters: steady.as_ref().unwrap_or(&self.parameters),
@@ -216,9 +219,8 @@ impl Session {
             Notice::Thinking(text) => journal.sinks.iter_mut().for_each(|sink| sink.thinking(text)),
             Notice::Tried(attempt) => {
                 let will_wait = attempt.result.is_err();
-                let cap = (!attempt.fields.contains_key("max_completion_tokens")).then_some("max_tokens");
-                let wanted = request.parameters.sampling.keys().map(String::as_str).chain(cap);
-                unsent = wanted.filter(|name| !attempt.fields.contains_key(*name)).map(str::to_owned).collect();
+                let (purpose, tools) = (journal.label(purpose), tools.filter(|_| attempt.has_tools));
+                unsent = attempt.left_out.to_vec();
                 journal.emit(&Event::ModelCall(ModelCall { purpose, messages, tools, attempt }));
                 if will_wait {
                     // A failure here comes back at the next flush.
@@ -245,19 +247,12 @@ impl Session {
     /// Records the ending. A run whose record could not be written has failed.
     pub fn finish(&mut self, outcome: Outcome) -> Outcome {
         let outcome = self.flush().map_or_else(Outcome::Failed, |()| outcome);
-        self.journal.emit(&Event::Finished { outcome: &outcome, usage: self.usage, warnings: &self.warnings });
+        self.journal.emit(&Event::Finished {
+            outcome: &outcome,
+            usage: self.usage,
+            cost: self.cost(),
+            warnings: &self.warnings,
+        });
         self.flush().map_or_else(Outcome::Failed, |()| outcome)
-    }
-}
-
-impl Journal {
-    fn emit(&mut self, event: &Event) {
-        self.events += 1;
-        self.sinks.iter_mut().for_each(|sink| sink.record(self.events, self.round, event));
-    }
-
-    fn flush(&mut self) -> Result<(), Failure> {
-        // One sink's failure must not keep the others from recording it.
-        self.sinks.iter_mut().map(|sink| sink.flush()).fold(Ok(()), Result::and).map_err(Failure::unrecorded)
     }
 }

@@ -1,0 +1,106 @@
+//! Where each protocol's requests go, and how they carry the key.
+
+use reqwest::{RequestBuilder, Url};
+
+use super::Dialect;
+use crate::config::{ApiProtocol, Settings};
+
+const ROUTES: [(&str, ApiProtocol); 3] = [
+    ("/chat/completions", ApiProtocol::Chat),
+    ("/messages", ApiProtocol::Anthropic),
+    ("/responses", ApiProtocol::Responses),
+];
+
+pub struct Address {
+    /// Without a protocol's own path.
+    pub base: Url,
+    /// What the address suggests.
+    pub protocol: ApiProtocol,
+    is_azure: bool,
+}
+
+fn is_azures(host: &str) -> bool {
+    [".azure.com", ".azure.us", ".azure.cn"].iter().any(|domain| host.ends_with(domain))
+}
+
+impl Address {
+    pub fn new(given: &Url) -> Self {
+        let (host, path) = (given.host_str().unwrap_or_default(), given.path().trim_end_matches('/'));
+        let is_azure = is_azures(host) || path.contains("/openai/deployments/");
+        let routed =
+            ROUTES.iter().find_map(|(route, protocol)| Some((path.strip_suffix(route)?.to_owned(), *protocol)));
+        let (path, protocol) = routed.unwrap_or_else(|| match path {
+            // Anthropic's own clients take a base without the version.
+            _ if path.ends_with("/anthropic") => (format!("{path}/v1"), ApiProtocol::Anthropic),
+            _ if path.ends_with("/anthropic/v1") => (path.to_owned(), ApiProtocol::Anthropic),
+            _ if host == "api.anthropic.com" => ("/v1".to_owned(), ApiProtocol::Anthropic),
+            "" if is_azure => ("/openai/v1".to_owned(), ApiProtocol::Chat),
+            _ => (path.to_owned(), ApiProtocol::Chat),
+        });
+        let mut base = given.clone();
+        base.set_path(&path);
+        Self { base, protocol, is_azure }
+    }
+
+    pub fn url(&self, dialect: Dialect, model: &str, settings: &Settings) -> Url {
+        let mut url = self.base.clone();
+        // Azure ignores the body's model when the path names a deployment.
+        let names_a_deployment = self.base.path().rsplit('/').nth(1) == Some("deployments");
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty();
+            if names_a_deployment && settings.model_name.as_deref() != Some(model) {
+                segments.pop().push(model);
+            }
+            if dialect.protocol == ApiProtocol::Anthropic && self.base.path() == "/" {
+                segments.push("v1");
+            }
+            segments.extend(dialect.protocol().path().split('/'));
+        }
+        url
+    }
+
+    pub fn authorize(&self, mut request: RequestBuilder, dialect: Dialect, settings: &Settings) -> RequestBuilder {
+        let is_anthropic = dialect.protocol == ApiProtocol::Anthropic;
+        if is_anthropic {
+            request = request.header("anthropic-version", "2023-06-01");
+        }
+        if let Some(id) = &settings.anthropic_workspace {
+            request = request.header("anthropic-workspace-id", id.expose());
+        }
+        let Some(key) = settings.api_key.as_ref().map(|key| key.expose()) else { return request };
+        let is_entra_token = key.starts_with("eyJ");
+        match self.base.host_str() {
+            _ if self.is_azure && is_entra_token => request.bearer_auth(key),
+            Some("api.anthropic.com") if is_anthropic => request.header("x-api-key", key),
+            // Servers that imitate an API differ in which header they read.
+            _ if is_anthropic => request.header("x-api-key", key).bearer_auth(key),
+            Some(host) if is_azures(host) => request.header("api-key", key),
+            _ if self.is_azure => request.header("api-key", key).bearer_auth(key),
+            _ => request.bearer_auth(key),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hosted_addresses_give_their_protocol_and_route() {
+        let settings = Settings::load("/".as_ref()).unwrap();
+        for (given, route) in [
+            ("https://api.anthropic.com", "/v1/messages"),
+            ("https://api.anthropic.com/v1/", "/v1/messages"),
+            ("https://api.anthropic.com/v1/chat/completions", "/v1/chat/completions"),
+            ("https://api.deepseek.com", "/chat/completions"),
+            ("https://api.deepseek.com/anthropic", "/anthropic/v1/messages"),
+            ("https://api.openai.com/v1/responses", "/v1/responses"),
+            ("https://generativelanguage.googleapis.com/v1beta/openai/", "/v1beta/openai/chat/completions"),
+            ("https://res.openai.azure.com", "/openai/v1/chat/completions"),
+        ] {
+            let address = Address::new(&given.parse().unwrap());
+            let dialect = Dialect { protocol: address.protocol, ..Dialect::default() };
+            assert_eq!(address.url(dialect, "m", &settings).path(), route, "{given}");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Tool calls as text, over plain Chat Completions.
+
+use serde_json::json;
+
+use super::{chat::Chat, *};
+use crate::message::Reasoning;
+
+const BEFORE_TOOLS: &str = "You can call these tools:";
+const AFTER_TOOLS: &str = "To call one, end your reply with its name and arguments as JSON:\n\
+    <tool_call>\n{\"name\": \"NAME\", \"arguments\": {\"ARGUMENT\": \"VALUE\"}}\n</tool_call>\n\
+    Its result will come in <tool_response> tags. Write your final answer between <answer> and </answer>.";
+
+/// A model may go on to invent its result. The bare tag would also stop an answer that mentions it.
+const STOPS: [&str; 3] =
+    ["</tool_call><tool_response>", "</tool_call>\n<tool_response>", "</tool_call>\n\n<tool_response>"];
+
+pub struct Text;
+
+impl Protocol for Text {
+    fn path(&self) -> &'static str {
+        Chat.path()
+    }
+
+    fn fields(&self, request: &Request, dialect: Dialect) -> Object {
+        let mut fields = Chat.fields(request, dialect);
+        if request.tools.is_some() {
+            fields.entry("stop").or_insert(json!(STOPS));
+        }
+        fields
+    }
+
+    fn write(&self, body: &mut String, prompt: &Prompt) {
+        let (system, messages) = prompt.split_system();
+        let system = Some(with_tools(system.unwrap_or_default(), prompt)).filter(|text| !text.is_empty());
+        let system = system.map(|text| to_json(&json!({"role": "system", "content": text})));
+        // Many chat templates demand that the user and the assistant take turns.
+        let is_assistant = |entry: &Entry| matches!(entry.message, Message::Assistant(_));
+        let turns = messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(|entries| {
+            let role = if is_assistant(&entries[0]) { "assistant" } else { "user" };
+            if entries.iter().any(|entry| entry.message.images().next().is_some()) {
+                return with_pictures(entries);
+            }
+            let texts = entries.iter().map(|entry| prompt.translated(entry, escaped)).collect::<Vec<_>>();
+            format!(r#"{{"role":"{role}","content":"{}"}}"#, texts.join("\\n"))
+        });
+        write_list(body, "messages", system.into_iter().chain(turns));
+    }
+
+    fn read(&self, json: &str, draft: &mut Draft, thinking: Thinking) -> Result<(), Unusable> {
+        Chat.read(json, draft, thinking)
+    }
+
+    fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
+        markup::separate_thinking(&mut reply.turn);
+        if !markup::take_calls(reply, prompt, markup::Mode::Asked) && reply.turn.calls.is_empty() {
+            markup::unwrap_answer(&mut reply.turn.text);
+        }
+    }
+}
+
+/// The last paragraph of a system prompt holds what varies, so it stays last.
+fn with_tools(system: &str, prompt: &Prompt) -> String {
+    if prompt.tools.is_none() {
+        return system.to_owned();
+    }
+    let functions = prompt.functions().into_iter();
+    let lines: String =
+        functions.map(|function| to_json(&json!({"type": "function", "function": function})) + "\n").collect();
+    let tools = format!("{BEFORE_TOOLS}\n<tools>\n{lines}</tools>\n{AFTER_TOOLS}");
+    let (start, end) = system.rsplit_once("\n\n").unwrap_or((system, ""));
+    [start, &tools, end].join("\n\n").trim().to_owned()
+}
+
+fn with_pictures(entries: &[Arc<Entry>]) -> String {
+    let parts = entries.iter().flat_map(|entry| match &entry.message {
+        Message::User(parts) => parts.iter().map(|part| json!(part)).collect(),
+        other => vec![json!({"type": "text", "text": spelt_out(other)})],
+    });
+    to_json(&json!({"role": "user", "content": parts.collect::<Value>()}))
+}
+
+/// The inside of a JSON string.
+fn escaped(message: &Message) -> String {
+    let quoted = to_json(&spelt_out(message));
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+fn spelt_out(message: &Message) -> String {
+    match message {
+        // A page must not be able to close the tag and speak as the user.
+        Message::Tool(result) => {
+            let text = result.text.trim_end_matches('\n').replace("</tool_response", "<\\/tool_response");
+            format!("<tool_response>\n{text}\n</tool_response>")
+        }
+        Message::Assistant(turn) => {
+            let calls = turn.calls.iter().map(|call| {
+                format!(
+                    "<tool_call>\n{{\"name\": \"{}\", \"arguments\": {}}}\n</tool_call>",
+                    call.name,
+                    call.arguments_json()
+                )
+            });
+            let pieces: Vec<String> =
+                Some(turn.text.clone()).filter(|text| !text.is_empty()).into_iter().chain(calls).collect();
+            turn.reasoning.as_ref().map(Reasoning::in_tags).unwrap_or_default() + &pieces.join("\n")
+        }
+        other => other.text().into_owned(),
+    }
+}

@@ -1,0 +1,126 @@
+//! Every tool that this server has, and the choice among them.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{offered::Offered, *};
+use crate::{sandbox::Sandboxes, web::Web};
+
+/// The operator's choice of tools, by name. It holds under every profile.
+pub enum Selection {
+    ProfilesAnd(Vec<String>),
+    Only(Vec<String>),
+}
+
+/// A profile's choice of tools.
+#[derive(Default)]
+pub struct Preference {
+    /// In place of the default ones.
+    pub only: Option<Vec<String>>,
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub styles: HashMap<String, Style>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SelectionError {
+    #[error("there is no tool named {name:?}; the tools are {known}")]
+    Unknown { name: String, known: String },
+    #[error("WebSearch needs SERPER_KEY, SEARXNG_BASE_URL, BRAVE_KEY or TAVILY_KEY")]
+    NoSearchEngine,
+    #[error("two tools would both be named {0}; rename one, or its MCP server")]
+    Clash(String),
+}
+
+pub struct Catalogue {
+    tools: Vec<Offered>,
+    selection: Selection,
+    has_search: bool,
+    has_network: bool,
+    can_run_commands: bool,
+}
+
+impl Catalogue {
+    fn built_in(web: &Arc<Web>) -> Vec<Offered> {
+        vec![
+            Offered::new(glob::Glob),
+            Offered::new(grep::Grep),
+            Offered::new(read::Read),
+            Offered::new(read_pdf::ReadPdf(web.clone())),
+            Offered::new(read_image::ReadImage),
+            Offered::new(write::Write),
+            Offered::new(edit::Edit),
+            Offered::new(bash::Bash),
+            Offered::new(web_search::WebSearch(web.clone())),
+            Offered::new(web_search::ScholarSearch(web.clone())),
+            Offered::new(web_fetch::WebFetch::new(web.clone())),
+            Offered::new(terminal::Start),
+            Offered::new(terminal::Write),
+            Offered::new(terminal::Read),
+            Offered::new(terminal::Interrupt),
+            Offered::new(terminal::Kill),
+            Offered::new(editor::Editor).optional(),
+            Offered::new(delegate::Delegate).optional(),
+        ]
+    }
+
+    pub fn new(
+        selection: Selection,
+        sandboxes: &Sandboxes,
+        web: &Arc<Web>,
+        remote: Vec<Offered>,
+    ) -> Result<Self, SelectionError> {
+        let catalogue = Self {
+            tools: Self::built_in(web).into_iter().chain(remote).collect(),
+            selection,
+            has_search: !web.engines.is_empty(),
+            has_network: sandboxes.has_network(),
+            can_run_commands: sandboxes.can_run_commands(),
+        };
+        let (Selection::ProfilesAnd(names) | Selection::Only(names)) = &catalogue.selection;
+        names.iter().try_for_each(|name| catalogue.arguments_of(name).map(drop))?;
+        if !catalogue.has_search && names.iter().any(|name| name == web_search::WebSearch::NAME) {
+            return Err(SelectionError::NoSearchEngine);
+        }
+        Ok(catalogue)
+    }
+
+    pub fn arguments_of(&self, name: &str) -> Result<Vec<&str>, SelectionError> {
+        let unknown = || {
+            let known = self.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
+            SelectionError::Unknown { name: name.to_owned(), known }
+        };
+        Ok(self.tools.iter().find(|tool| tool.name == name).ok_or_else(unknown)?.arguments().collect())
+    }
+
+    /// A tool that cannot work on this host is left out.
+    pub fn toolbox(&self, preference: &Preference) -> Result<Toolbox, SelectionError> {
+        let (Selection::ProfilesAnd(named) | Selection::Only(named)) = &self.selection;
+        let is_preferred = |tool: &Offered| {
+            let is_usual = preference.only.as_ref().map_or(tool.by_default, |only| only.contains(&tool.name));
+            (is_usual || tool.is_remote || preference.added.contains(&tool.name))
+                && !preference.removed.contains(&tool.name)
+                // An operator who cuts the commands' network does not want the workspace to leave in a URL either.
+                && (tool.effect != Effect::ReadsTheWeb || self.has_network)
+        };
+        let is_chosen = |tool: &&Offered| {
+            named.contains(&tool.name) || (matches!(self.selection, Selection::ProfilesAnd(_)) && is_preferred(tool))
+        };
+        let can_work = |tool: &&Offered| {
+            (self.has_search || tool.name != web_search::WebSearch::NAME)
+                && (self.can_run_commands || tool.effect != Effect::RunsCommands)
+        };
+        let mut tools: Vec<Arc<Offered>> = Vec::new();
+        for tool in self.tools.iter().filter(is_chosen).filter(can_work) {
+            let mut style = preference.styles.get(&tool.name).cloned().unwrap_or_default();
+            if named.contains(&tool.name) {
+                (style.hidden, style.shown_if) = (false, None);
+            }
+            let tool = tool.styled(style);
+            if tools.iter().any(|other| other.shown_name() == tool.shown_name()) {
+                return Err(SelectionError::Clash(tool.shown_name().to_owned()));
+            }
+            tools.push(Arc::new(tool));
+        }
+        Ok(Toolbox::new(tools, ""))
+    }
+}
