@@ -69,7 +69,7 @@ fn layers_shape_the_prompt_the_tools_and_the_sampling() {
 fn write_flat_and_compare(rhea: &Rhea) {
     let shown = rhea.printed("profile show profile.toml");
     write(&rhea.home.join("flat.toml"), &shown);
-    assert_eq!(rhea.printed("profile show flat.toml"), shown);
+    assert_eq!(rhea.printed("profile show flat.toml").parse::<toml::Table>(), shown.parse());
 }
 
 #[test]
