@@ -11,13 +11,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from process import entry_point, say
-from tasks.agents import REPOSITORY, Agent, Jail, bubblewrap, research_harness, rhea
+from tasks.agents import REPOSITORY, Agent, Jail, Outcome, bubblewrap, research_harness, rhea
 from tasks.catalog import SPLITS, Kind, flaws, kinds_in, split_follows_shuffle
 from tasks.judge import fault_in, lay_out
-from tasks.relay import relaying
+from tasks.relay import Call, relaying
 from tasks.report import Result, read_results, table
+from tasks.task import Task
 
 TASK_SECONDS = {"granite": 120, "smollm3": 400}
+WARM_UP_SECONDS = 600
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -70,8 +72,7 @@ def self_check(tasks: list[tuple[Kind, int]]) -> int:
     return int(bool(found))
 
 
-def run_task(jail: Jail, kind: Kind, seed: int, folder: Path) -> Result:
-    task = kind.task(seed)
+def attempt(jail: Jail, task: Task, folder: Path) -> tuple[Outcome, list[Call]]:
     workspace, trace = folder / "workspace", folder / "agent"
     if folder.exists():
         shutil.rmtree(folder)
@@ -85,7 +86,19 @@ def run_task(jail: Jail, kind: Kind, seed: int, folder: Path) -> Result:
             outcome = jail.attempt(task.question, workspace, trace, relay)
     records = [json.dumps({"request": call.request, "reply": call.frames()}) for call in calls]
     (folder / "calls.jsonl").write_text("".join(f"{record}\n" for record in records))
-    fault = outcome.error or fault_in(task, outcome.answer, workspace)
+    return outcome, calls
+
+
+def warm_up(jail: Jail, folder: Path) -> None:
+    """Have the model read the agent's fixed prompt, so that the first task does not pay for it."""
+    patient = dataclasses.replace(jail, seconds=WARM_UP_SECONDS)
+    attempt(patient, Task("Reply with the word OK.", {}, [], ""), folder)
+
+
+def run_task(jail: Jail, kind: Kind, seed: int, folder: Path) -> Result:
+    task = kind.task(seed)
+    outcome, calls = attempt(jail, task, folder)
+    fault = outcome.error or fault_in(task, outcome.answer, folder / "workspace")
     return {
         "kind": kind.name,
         "category": kind.category,
@@ -125,6 +138,8 @@ def score(options: argparse.Namespace, tasks: list[tuple[Kind, int]]) -> int:
         sys.exit(f"{path} was made with other flags. Give another --out.")
     with tempfile.TemporaryDirectory() as scratch:
         jail = jail_for(options, Path(scratch))
+        if any((kind.name, seed) not in results for kind, seed in tasks):
+            warm_up(jail, Path(scratch, "warm-up"))
         for number, (kind, seed) in enumerate(tasks, 1):
             if (kind.name, seed) in results:
                 continue

@@ -13,7 +13,7 @@ from tasks.task import Check, Task, Value
 
 MAX_FILE_BYTES = 1 << 20
 # Digits inside a name, a version, a date or a time are not a number.
-NUMBER = re.compile(r"(?<![\w.])(?<!\d[-:/])\d+(?:\.\d+)?(?!\d|[-:/._]\d|_)")
+NUMBER = re.compile(r"(?<!\w)(?<!\d[-:/.])\d+(?:\.\d+)?(?!\d|[-:/._]\d|_)")
 THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:[,\u202f\u00a0]\d{3})+(?!\d)")
 LIST_MARKER = re.compile(r"^\s*\d+[.)] +(?=\S)", re.MULTILINE)
 # Models like to write spaces and hyphens that do not break.
