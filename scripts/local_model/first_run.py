@@ -18,7 +18,7 @@ from urllib.error import HTTPError
 from process import direct, entry_point, running, say
 
 # Without the quoted path, a model this small invents one.
-TASK = 'Call Read with path "notes.txt", then tell me the sample number in that file.'
+TASK = "What is the sample number in notes.txt?"
 LISTENING = re.compile(rb"rhea: listening on (http://\S+)")
 
 

@@ -6,7 +6,7 @@ use super::{Agent, Ask, Failure, Purpose, Stop, Trigger, prompt};
 use crate::{
     message::{Entry, Message, Part},
     model::Finish,
-    tools::READ_IMAGE,
+    tools::{BASH, READ_IMAGE},
 };
 
 impl Agent<'_> {
@@ -15,7 +15,9 @@ impl Agent<'_> {
         let mut max_tokens = None;
         loop {
             let tools = self.toolbox.json.as_ref();
-            let asked = self.session.ask(Ask { tools, max_tokens, ..Ask::new(purpose, &self.prompt) }).await;
+            let prefers_shell = self.profile.fenced_commands && self.toolbox.lists_only(BASH);
+            let asked =
+                self.session.ask(Ask { tools, prefers_shell, max_tokens, ..Ask::new(purpose, &self.prompt) }).await;
             let can_try_again = match &asked {
                 // A refusal has shrunk the window.
                 Err(Stop::Failed(Failure::TooLong(_))) if max_tokens.is_none() => {

@@ -93,6 +93,8 @@ pub enum Trigger {
 pub enum Purpose {
     Turn,
     LastTurn,
+    /// One of the profile's worked examples.
+    Example,
     /// A turn of the helper that `Delegate` started.
     Delegate,
     Compaction,

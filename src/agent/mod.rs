@@ -5,6 +5,8 @@ mod calls;
 mod context;
 mod delegate;
 mod event;
+mod excerpt;
+mod opening;
 mod outcome;
 pub mod profile;
 mod prompt;
@@ -54,12 +56,7 @@ impl<'a> Agent<'a> {
 
     /// `instructions` join the system prompt.
     pub async fn run(mut self, instructions: &[&str], conversation: Vec<Message>) -> Outcome {
-        self.toolbox = self
-            .toolbox
-            .for_task(|| instructions.join("\n") + &conversation.iter().map(|it| it.text() + "\n").collect::<String>());
-        self.append(self.profile.system_prompt(&self.toolbox, instructions, &self.tools.workspace.folders.root));
-        conversation.into_iter().for_each(|message| self.append(message));
-        self.given = self.prompt.len();
+        self.open(instructions, conversation).await;
         let ended = match self.work().await {
             Err(Stop::Limit(limit)) => self.last_turn(limit).await,
             ended => ended,

@@ -13,6 +13,8 @@ const FILES_NAMED: usize = 30;
 /// What the rules know of the run so far.
 #[derive(Default)]
 pub struct Steering {
+    /// In the user's own words.
+    pub task: String,
     /// By the rule's place in the profile.
     spoken: HashMap<usize, u32>,
     calls: HashMap<String, u64>,
@@ -88,7 +90,8 @@ impl Agent<'_> {
             && !rule.not_called.iter().any(|name| calls.contains_key(name.get_ref()))
             && rule.matches.as_ref().is_none_or(|pattern| pattern.is_in(&subject.text))
             && rule.lacks.as_ref().is_none_or(|pattern| !pattern.is_in(&subject.text))
-            && rule.task.as_ref().is_none_or(|pattern| pattern.is_in(&self.task().message.text()));
+            && rule.task.as_ref().is_none_or(|pattern| pattern.is_in(&self.steering.task))
+            && rule.task_lacks.as_ref().is_none_or(|pattern| !pattern.is_in(&self.steering.task));
         let Some(path) = rule.missing_file.clone().filter(|_| is_met) else { return is_met };
         let opened = self.tools.blocking(move |tools, _| Ok(tools.workspace.locate(&path, Intent::Read)?.open()?));
         opened.await.is_err()
@@ -104,6 +107,6 @@ impl Agent<'_> {
                 _ => names[..FILES_NAMED].join(", ") + ", and more",
             };
         }
-        template::fill(rule.say.trim(), &[("task", &self.task().message.text()), ("files", &files)])
+        template::fill(rule.say.trim(), &[("task", &self.steering.task), ("files", &files)])
     }
 }

@@ -80,6 +80,8 @@ settings! {
     presence_penalty: f64 = ["PRESENCE_PENALTY"], "1.1", number(-2.0..=2.0);
     /// Which of `temperature`, `top_p` and `presence_penalty` never to send, comma-separated.
     omitted_parameters: Vec<&'static str> = ["OMIT_GENERATE_PARAMS"], "", list(sampling_parameter);
+    /// Give a command's output without headings, and its exit code only if it failed.
+    brief_commands: bool = ["BRIEF_COMMAND_RESULTS"], "false", switch;
     /// Tokens counted for a picture until the backend reports its own count.
     tokens_per_image: u64 = ["IMAGE_PART_TOKEN_ESTIMATE"], "1536", count;
     /// Longest edge, in pixels, of a picture sent to the model.
@@ -141,7 +143,7 @@ settings! {
 }
 
 /// The settings that a profile may give. It has no say over addresses and keys.
-pub const PROFILE_SETTINGS: [&str; 19] = [
+pub const PROFILE_SETTINGS: [&str; 20] = [
     "API_PROTOCOL",
     "MAX_AGENT_ROUNDS",
     "MAX_LLM_CALL_PER_RUN",
@@ -158,6 +160,7 @@ pub const PROFILE_SETTINGS: [&str; 19] = [
     "TOP_P",
     "PRESENCE_PENALTY",
     "OMIT_GENERATE_PARAMS",
+    "BRIEF_COMMAND_RESULTS",
     "IMAGE_PART_TOKEN_ESTIMATE",
     "WEBFETCH_MAX_CHARS",
     "WEBFETCH_TIMEOUT_SECONDS",

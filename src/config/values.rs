@@ -83,11 +83,13 @@ pub enum ApiProtocol {
     Anthropic,
     Responses,
     Text,
+    /// Only a profile asks for this, since it can carry no other tool.
+    Shell,
 }
 
 pub fn protocol(text: &str) -> Parsed<ApiProtocol> {
-    serde_json::from_value(text.to_ascii_lowercase().into())
-        .map_err(|_| expected("chat, anthropic, responses or text", text))
+    let known = serde_json::from_value(text.to_ascii_lowercase().into()).ok().filter(|it| *it != ApiProtocol::Shell);
+    known.ok_or_else(|| expected("chat, anthropic, responses or text", text))
 }
 
 pub fn amount(text: &str) -> Parsed<f64> {

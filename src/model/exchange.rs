@@ -8,6 +8,7 @@ use reqwest::{
     Client, Response, Url,
     header::{CONTENT_TYPE, HeaderMap},
 };
+use serde_json::{Value, json};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
@@ -18,7 +19,7 @@ use super::{
     reply::Draft,
 };
 use crate::{
-    config::Settings,
+    config::{ApiProtocol, Settings},
     http::{self, innermost, root_cause},
     message::Object,
 };
@@ -27,6 +28,9 @@ use crate::{
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// How long a body may stay open after `[DONE]`. Reading it to its end lets the connection be used again.
 const LINGER: Duration = Duration::from_millis(200);
+
+const CAPABILITIES_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_CAPABILITIES_BYTES: usize = 8 << 20;
 
 pub struct Endpoint {
     http: Client,
@@ -62,8 +66,33 @@ impl Endpoint {
         let protocol = prompt.dialect.protocol();
         let round_trip = async { self.read(self.send(model, prompt, fields).await?, protocol, thinking).await };
         let mut reply = timeout(limit, round_trip).await.map_err(too_slow)??;
+        if self.may_have_dropped_pictures(prompt, &reply) && self.ollama_says_blind(model).await {
+            return Err(ModelError::new(
+                Fault::Blind,
+                format!("Ollama lists no vision for {model}, and drops pictures silently"),
+            ));
+        }
         protocol.tidy(&mut reply, prompt);
         Ok(reply)
+    }
+
+    /// Ollama names itself only over Chat Completions. Over the other protocols any local server may be it.
+    fn may_have_dropped_pictures(&self, prompt: &Prompt, reply: &Reply) -> bool {
+        let is_unnamed = matches!(prompt.dialect.protocol, ApiProtocol::Anthropic | ApiProtocol::Responses);
+        (reply.is_from_ollama || (is_unnamed && self.address.base.scheme() == "http"))
+            && prompt.messages.iter().any(|entry| entry.message.images().next().is_some())
+    }
+
+    async fn ollama_says_blind(&self, model: &str) -> bool {
+        let mut url = self.address.base.clone();
+        url.set_path(&format!("{}/api/show", url.path().trim_end_matches('/').trim_end_matches("/v1")));
+        let request = self.http.post(url).json(&json!({"model": model})).timeout(CAPABILITIES_TIMEOUT);
+        let Ok(mut response) = self.address.authorize(request, Default::default(), &self.settings).send().await else {
+            return false;
+        };
+        let body = http::read_body(&mut response, MAX_CAPABILITIES_BYTES).await.unwrap_or_default();
+        let shown: Value = serde_json::from_slice(&body).unwrap_or_default();
+        shown["capabilities"].as_array().is_some_and(|all| !all.contains(&"vision".into()))
     }
 
     async fn send(&self, model: &str, prompt: &Prompt<'_>, fields: &Object) -> Result<Response, ModelError> {

@@ -100,6 +100,7 @@ impl Lessons {
         let has = |wanted: Refusal| refusals().any(|refusal| *refusal == wanted);
         let may_move = request.protocol.is_none() && !has(Refusal::ResponsesApi);
         let protocol = match request.protocol.unwrap_or(inferred) {
+            ApiProtocol::Chat if request.prefers_shell && request.protocol.is_none() => ApiProtocol::Shell,
             _ if has(Refusal::Tools) => ApiProtocol::Text,
             ApiProtocol::Chat if has(Refusal::ToolsWithEffort) && may_move => ApiProtocol::Responses,
             protocol => protocol,

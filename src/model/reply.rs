@@ -12,8 +12,8 @@ pub struct Reply {
     pub turn: Turn,
     pub finish: Finish,
     pub usage: Option<Usage>,
-    /// The backend says that it is Ollama, which drops the oldest turns of a prompt that is too long.
-    pub drops_old_turns: bool,
+    /// Ollama silently drops the oldest turns of a long prompt, and pictures that its model cannot take.
+    pub is_from_ollama: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +42,7 @@ pub struct Draft {
     pub finish_reason: Option<String>,
     pub usage: Option<Usage>,
     pub has_begun: bool,
-    pub drops_old_turns: bool,
+    pub is_from_ollama: bool,
 }
 
 #[derive(Debug, Default)]
@@ -67,7 +67,7 @@ impl Draft {
 
     /// `ended_properly` is false for a stream that closed without `[DONE]`.
     pub fn finish(self, ended_properly: bool) -> Result<Reply, ModelError> {
-        let Self { mut turn, calls, usage, drops_old_turns, .. } = self;
+        let Self { mut turn, calls, usage, is_from_ollama, .. } = self;
         let finish = match self.finish_reason.as_deref() {
             _ if !self.has_begun => return Err(ModelError::passing("the backend's reply had no choices")),
             None if !ended_properly => {
@@ -91,7 +91,7 @@ impl Draft {
             turn.text = turn.text.trim_start_matches('\n').to_owned();
         }
         calls.into_iter().for_each(|call| call.add_to(&mut turn));
-        Ok(Reply { turn, finish, usage, drops_old_turns })
+        Ok(Reply { turn, finish, usage, is_from_ollama })
     }
 }
 

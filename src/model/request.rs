@@ -46,6 +46,8 @@ pub struct Request<'a> {
     pub messages: &'a [Arc<Entry>],
     pub tools: Option<&'a RawValue>,
     pub may_call: bool,
+    /// The one tool is a shell, and the model does better with fenced commands than with calls.
+    pub prefers_shell: bool,
     pub parameters: &'a Parameters,
     pub max_tokens: u64,
     pub leash: &'a Leash,

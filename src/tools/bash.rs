@@ -75,16 +75,23 @@ impl Tool for Bash {
         [&mut stdout, &mut stderr].into_iter().for_each(|stream| stream.take_what_is_there(context));
         // Each stream gets half the room, and what the other leaves.
         let [stdout_room, stderr_room] = [&stderr, &stdout].map(|other| room - other.capture.total.min(room / 2));
-        let mut text = format!("exit_code: {status}\n");
+        // With a silent 1, grep and diff report a finding and not a fault.
+        let is_a_finding = matches!(exit, Some(Exit::Code(1))) && stderr.capture.total == 0 && stdout.capture.total > 0;
+        let succeeded = matches!(exit, Some(Exit::Code(0)));
+        let (command_failed, is_brief) = (!succeeded && !is_a_finding, context.settings.brief_commands);
+        let mut text = if is_brief && !command_failed { String::new() } else { format!("exit_code: {status}\n") };
         let mut still_open = Vec::new();
         for (name, stream, room) in [("stdout", stdout, stdout_room), ("stderr", stderr, stderr_room)] {
             if stream.capture.total > 0 {
-                text += &format!("{name}:\n{}\n", stream.capture.show(room, &context.outputs).trim_end_matches('\n'));
+                let heading = if is_brief { String::new() } else { format!("{name}:\n") };
+                text += &format!("{heading}{}\n", stream.capture.show(room, &context.outputs).trim_end_matches('\n'));
             }
             still_open.extend(stream.pipe);
         }
-        let command_failed = !matches!(exit, Some(Exit::Code(0)));
-        if command_failed {
+        if text.is_empty() {
+            text += "Done.";
+        }
+        if !succeeded {
             text += sandbox_advice(&text, context);
             text.extend(path_advice(&text, context).await);
         }

@@ -40,8 +40,10 @@ use crate::{documents::DocumentError, message::Image, workspace::PathError};
 
 /// Characters in a result, unless the call asks for another number.
 const DEFAULT_RESULT_CHARS: usize = 16_384;
-const MAX_RESULT_CHARS: usize = 131_072;
+pub const MAX_RESULT_CHARS: usize = 131_072;
 
+pub const BASH: &str = bash::Bash::NAME;
+pub const READ: &str = read::Read::NAME;
 pub const DELEGATE: &str = delegate::Delegate::NAME;
 pub const READ_IMAGE: &str = read_image::ReadImage::NAME;
 

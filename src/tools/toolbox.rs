@@ -29,7 +29,14 @@ impl Toolbox {
     pub(super) fn new(tools: Vec<Arc<Offered>>, task: &str) -> Self {
         let is_listed =
             |tool: &&Arc<Offered>| tool.style.shown_if.as_ref().map_or(!tool.style.hidden, |it| it.is_in(task));
-        Self::listing(tools.iter().filter(is_listed).cloned().collect(), tools)
+        let is_asked_for = |tool: &&Arc<Offered>| {
+            ["Call ", "call ", "Use ", "use ", "using "]
+                .iter()
+                .any(|verb| task.contains(&format!("{verb}{}", tool.shown_name())))
+        };
+        let listed: Vec<_> = tools.iter().filter(|tool| is_listed(tool) || is_asked_for(tool)).cloned().collect();
+        // The hidden tools stand in where those that were to be listed cannot work.
+        Self::listing(if listed.is_empty() { tools.clone() } else { listed }, tools)
     }
 
     fn listing(listed: Vec<Arc<Offered>>, tools: Vec<Arc<Offered>>) -> Self {
@@ -40,7 +47,7 @@ impl Toolbox {
 
     /// With the tools that the task calls for brought out of hiding.
     pub fn for_task(self: &Arc<Self>, task: impl FnOnce() -> String) -> Arc<Self> {
-        let adapts = self.tools.iter().any(|tool| tool.style.shown_if.is_some());
+        let adapts = self.tools.iter().any(|tool| tool.style.hidden || tool.style.shown_if.is_some());
         if adapts { Arc::new(Self::new(self.tools.clone(), &task())) } else { self.clone() }
     }
 
@@ -56,6 +63,10 @@ impl Toolbox {
 
     pub fn lists(&self, name: &str) -> bool {
         self.listed.iter().any(|tool| tool.name == name)
+    }
+
+    pub fn lists_only(&self, name: &str) -> bool {
+        matches!(&self.listed[..], [only] if only.name == name)
     }
 
     pub fn only_reads(&self, call: &ToolCall) -> bool {

@@ -23,6 +23,24 @@ impl Workspace {
         (files.map(|found| found.place.shown()).collect(), entries.next().is_none())
     }
 
+    /// The files whose path stands in `text`, or whose name does and is theirs alone.
+    pub fn files_named_in(&self, text: &str) -> Vec<String> {
+        let is_part_of_a_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
+        let has = |name: &str| {
+            text.match_indices(name).any(|(at, _)| {
+                let (before, after) = (&text[..at], text[at + name.len()..].trim_start_matches('.'));
+                let is_in_a_folder = before.ends_with('/') && !before.ends_with("./");
+                !before.ends_with(is_part_of_a_name) && !is_in_a_folder && !after.starts_with(is_part_of_a_name)
+            })
+        };
+        let name_of = |file: &str| file.rsplit('/').next().unwrap_or_default().to_owned();
+        let (by_path, others): (Vec<_>, Vec<_>) = self.files().0.into_iter().partition(|file| has(file));
+        let by_name: Vec<_> = others.into_iter().filter(|file| has(&name_of(file))).collect();
+        let is_alone =
+            |file: &&String| by_path.iter().chain(&by_name).filter(|it| name_of(it) == name_of(file)).nth(1).is_none();
+        by_path.iter().chain(by_name.iter().filter(is_alone)).cloned().collect()
+    }
+
     /// For a path that is missing or out of reach.
     pub fn nearest(&self, wrong: &str) -> Option<Nearest> {
         let asked = PathBuf::from(wrong.trim().replace('\\', "/").to_lowercase());

@@ -11,6 +11,8 @@ from pathlib import Path
 import openai
 import pytest
 
+BINARY = Path(os.environ.get("RHEA_BIN", "")).resolve()
+
 # The real model may call any tool, so no outside service may be within its reach.
 OFFLINE = {
     name: "http://127.0.0.1:9"
@@ -26,7 +28,6 @@ signal.signal(signal.SIGTERM, signal.default_int_handler)
 def serve(tmp_path_factory):
     if not all(os.environ.get(name) for name in ("RHEA_BIN", "API_BASE", "MODEL_NAME")):
         pytest.exit("RHEA_BIN, API_BASE and MODEL_NAME must be set; run scripts/test", 2)
-    binary = Path(os.environ["RHEA_BIN"]).resolve()
 
     @contextmanager
     def serve(runs_dir, *flags, **settings):
@@ -35,7 +36,7 @@ def serve(tmp_path_factory):
         log = folder / "stderr.log"
         with log.open("wb") as stderr:
             server = subprocess.Popen(
-                [binary, "serve", "--port", "0", "--api-runs-dir", runs_dir, *flags],
+                [BINARY, "serve", "--port", "0", "--api-runs-dir", runs_dir, *flags],
                 cwd=folder,
                 env={**os.environ, **OFFLINE, "SERVER_API_KEYS": "", **settings},
                 stderr=stderr,

@@ -6,15 +6,14 @@ import random
 import openai
 import pytest
 
-# Without the quoted path, a model this small invents one.
-TASK = 'Call Read with path "notes.txt", then tell me the sample number in that file.'
+TASK = "Run notes.sh and tell me the sample number that it prints."
 
 
 @pytest.fixture
 def number(request, tmp_path):
-    """A value that the model can only learn from notes.txt, seeded so that a failure repeats."""
+    """A value that the model can only learn by running notes.sh, seeded so that a failure repeats."""
     value = str(random.Random(request.node.name).randrange(10000, 100000))
-    (tmp_path / "notes.txt").write_text(f"The sample number is {value}.\n")
+    (tmp_path / "notes.sh").write_text(f"echo The sample number is $(({value} + 1 - 1)).\n")
     return value
 
 
@@ -41,7 +40,7 @@ def assert_counted(usage):
     assert usage.total_tokens == usage.prompt_tokens + usage.completion_tokens
 
 
-def test_a_reply_answers_from_a_file(client, runs_dir, tmp_path, number):
+def test_a_reply_answers_from_a_command(client, runs_dir, tmp_path, number):
     earlier = set(runs_dir.glob("*/agent_trace"))
     reply = ask(client, tmp_path)
 
@@ -61,7 +60,7 @@ def test_a_stream_keeps_progress_apart_from_the_answer(client, runs_dir, tmp_pat
     answer = "".join(choice.delta.content or "" for choice in choices)
     progress = "".join(getattr(choice.delta, "reasoning_content", "") or "" for choice in choices)
     assert number in answer
-    assert "notes.txt" in progress
+    assert "notes.sh" in progress
     assert [choice.finish_reason for choice in choices if choice.finish_reason] == ["stop"]
     assert_counted(chunks[-1].usage)
     (record,) = set(runs_dir.glob("*/agent_trace")) - earlier

@@ -211,3 +211,14 @@ fn an_empty_200_that_comes_twice_for_a_large_prompt_is_an_overflow() {
     let model = decide(|request| if prompt_tokens(request) > 9000 { http(200, "", "") } else { say("x") });
     assert_eq!(rhea.ask([model], json!({"messages": messages})).text(), "x");
 }
+
+#[test]
+fn ollama_is_asked_whether_its_model_saw_the_picture() {
+    let rhea = start();
+    let reply =
+        http(200, "", json!({"system_fingerprint": "fp_ollama", "choices": [{"message": {"content": "green"}}]}));
+    let mut fields = pictures::with_images(&[&pictures::png(image::RgbImage::new(8, 8))]);
+    assert_eq!(rhea.ask([reply.clone()], fields.clone()).text(), "green");
+    fields["model"] = "RH--text-only".into();
+    has(rhea.ask([reply], fields).error(400), "no vision");
+}

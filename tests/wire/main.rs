@@ -25,6 +25,7 @@ mod rules;
 mod sandbox;
 mod search;
 mod settings;
+mod small_models;
 mod support;
 mod terminals;
 mod text_calls;

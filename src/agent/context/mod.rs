@@ -95,7 +95,7 @@ impl Agent<'_> {
     }
 
     /// The user's latest message, which no trim removes.
-    pub(super) fn task(&self) -> &Arc<Entry> {
+    fn task(&self) -> &Arc<Entry> {
         &self.prompt[policy::task_index(&self.prompt[..self.given])]
     }
 }

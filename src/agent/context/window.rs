@@ -166,7 +166,7 @@ impl Window {
         messages: &[Arc<Entry>],
         tools: Option<&RawValue>,
         reported: u64,
-        drops_old_turns: bool,
+        is_from_ollama: bool,
     ) -> bool {
         let size = self.size_of(messages, tools);
         if size <= self.trusted_up_to || reported < SMALLEST_WINDOW / 16 || has_images(messages) {
@@ -176,7 +176,7 @@ impl Window {
         let likely_window = reported.max(SMALLEST_WINDOW).next_power_of_two();
         // A short task can be dropped without the count falling by much. Elsewhere that is too often our own error.
         let stops_at_a_window = match likely_window - reported {
-            gap if drops_old_turns => likely_window < size && gap < likely_window / 10,
+            gap if is_from_ollama => likely_window < size && gap < likely_window / 10,
             gap => likely_window * 11 / 10 < size && gap < 8,
         };
         let is_constant = self.smallest_read == reported && self.largest_read == reported;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::{Prices, Rule, template};
+use super::{Prices, Rule, example::ExampleSet, template};
 use crate::{
     config::{PROFILE_SETTINGS, Pattern, Settings},
     message::Object,
@@ -35,6 +35,8 @@ pub struct File {
     pub remove_rules: Vec<Name>,
     pub delegate: Option<Name>,
     #[serde(default)]
+    pub fenced_commands: bool,
+    #[serde(default)]
     pub prompt: Named<Block>,
     #[serde(default)]
     pub settings: Named<Value>,
@@ -47,6 +49,8 @@ pub struct File {
     pub tool: Named<ToolTable>,
     #[serde(default)]
     pub rule: Named<Rule>,
+    #[serde(default)]
+    pub examples: Named<ExampleSet>,
 }
 
 /// A paragraph of the system prompt.

@@ -1,5 +1,6 @@
 //! A profile fits the harness to a model or a job. It is data, so that no special case enters the loop.
 
+pub(super) mod example;
 mod file;
 mod layers;
 mod rule;
@@ -33,6 +34,8 @@ pub struct Profile {
     sampling: Object,
     body: Object,
     pub(super) rules: Vec<(String, Rule)>,
+    pub(super) examples: Vec<example::ExampleSet>,
+    pub(super) fenced_commands: bool,
     /// For sub-tasks, if not this profile itself.
     pub(super) delegate: Option<Box<Profile>>,
 }
@@ -115,6 +118,8 @@ impl Profile {
             sampling: in_order(file.sampling).collect(),
             body: in_order(file.body).collect(),
             rules: in_order(file.rule).collect(),
+            examples: in_order(file.examples).map(|(_, set)| set).collect(),
+            fenced_commands: file.fenced_commands,
             delegate: None,
         };
         Ok((profile, file.delegate))

@@ -30,6 +30,7 @@ pub struct Rule {
     pub matches: Option<Pattern>,
     pub lacks: Option<Pattern>,
     pub task: Option<Pattern>,
+    pub task_lacks: Option<Pattern>,
     #[serde(default)]
     pub after_rounds: u64,
     /// Counts the calls to `tool`, or else all.

@@ -13,7 +13,11 @@ pub struct Journal {
 impl Journal {
     /// A helper's turns are no part of the run's own conversation.
     pub fn label(&self, purpose: Purpose) -> Purpose {
-        if self.is_delegated && purpose.is_conversation() { Purpose::Delegate } else { purpose }
+        if self.is_delegated && (purpose.is_conversation() || purpose == Purpose::Example) {
+            Purpose::Delegate
+        } else {
+            purpose
+        }
     }
 
     pub fn emit(&mut self, event: &Event) {

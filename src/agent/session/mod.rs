@@ -34,17 +34,26 @@ pub struct Session {
     pub warnings: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Ask<'a> {
     pub purpose: Purpose,
     pub messages: &'a [Arc<Entry>],
     pub tools: Option<&'a Arc<RawValue>>,
     pub may_call: bool,
+    pub prefers_shell: bool,
     pub max_tokens: Option<u64>,
 }
 
 impl<'a> Ask<'a> {
     pub fn new(purpose: Purpose, messages: &'a [Arc<Entry>]) -> Self {
-        Self { purpose, messages, tools: None, may_call: purpose == Purpose::Turn, max_tokens: None }
+        Self {
+            purpose,
+            messages,
+            tools: None,
+            may_call: purpose == Purpose::Turn,
+            prefers_shell: false,
+            max_tokens: None,
+        }
     }
 }
 
@@ -180,9 +189,9 @@ impl Session {
             }
         };
 
-        let Reply { turn, finish, usage, drops_old_turns } = reply;
+        let Reply { turn, finish, usage, is_from_ollama } = reply;
         if let Some(usage) =
-            usage.filter(|usage| self.window.doubts(ask.messages, tools, usage.prompt_tokens, drops_old_turns))
+            usage.filter(|usage| self.window.doubts(ask.messages, tools, usage.prompt_tokens, is_from_ollama))
         {
             self.record(Message::Assistant(turn.clone()), Purpose::Check, Some(finish), None);
             self.check_for_truncation(&ask, usage, size).await.inspect_err(|_| self.usage += usage)?;
@@ -208,6 +217,7 @@ impl Session {
             protocol: self.settings.api_protocol,
             model: &self.model,
             may_call: ask.may_call,
+            prefers_shell: ask.prefers_shell,
             messages,
             tools: tools.map(|tools| &**tools),
             parameters: steady.as_ref().unwrap_or(&self.parameters),

@@ -22,10 +22,7 @@ impl Session {
         let padded = format!("{}\n{}", oldest.message.text(), "(padding) ".repeat(PADDING_WORDS));
         *oldest = self.add(Message::user(padded), Purpose::Check);
         let counted = match self
-            .send(
-                &Ask { tools: ask.tools, may_call: ask.may_call, ..Ask::new(Purpose::Check, &messages) },
-                CHECK_OUTPUT_TOKENS,
-            )
+            .send(&Ask { purpose: Purpose::Check, messages: &messages, ..*ask }, CHECK_OUTPUT_TOKENS)
             .await?
         {
             Ok(reply) => {

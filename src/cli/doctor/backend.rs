@@ -49,6 +49,7 @@ impl Patient<'_> {
         let request = Request {
             protocol: self.settings.api_protocol,
             may_call: true,
+            prefers_shell: false,
             model: &self.model,
             messages: &[Arc::new(Entry::new(0, message, 0))],
             tools,

@@ -93,7 +93,7 @@ pub fn read(json: &str, draft: &mut Draft, thinking: Thinking) -> Result<(), Unu
     if chunk.error.is_some() || chunk.object.is_some_and(|object| object == "error") {
         return Err(Unusable::Error);
     }
-    draft.drops_old_turns |= chunk.system_fingerprint.is_some_and(|name| name == "fp_ollama");
+    draft.is_from_ollama |= chunk.system_fingerprint.is_some_and(|name| name == "fp_ollama");
     draft.usage = chunk.usage.map(Usage::from).or(draft.usage);
     let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
     draft.has_begun = true;

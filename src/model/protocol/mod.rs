@@ -5,6 +5,7 @@ mod chat;
 mod chat_reply;
 mod markup;
 mod responses;
+mod shell;
 mod text;
 
 use std::{borrow::Cow, sync::Arc};
@@ -73,6 +74,7 @@ impl Dialect {
             ApiProtocol::Anthropic => &anthropic::Anthropic,
             ApiProtocol::Responses => &responses::Responses,
             ApiProtocol::Text => &text::Text,
+            ApiProtocol::Shell => &shell::Shell,
         }
     }
 }

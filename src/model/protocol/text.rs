@@ -30,20 +30,10 @@ impl Protocol for Text {
     }
 
     fn write(&self, body: &mut String, prompt: &Prompt) {
-        let (system, messages) = prompt.split_system();
-        let system = Some(with_tools(system.unwrap_or_default(), prompt)).filter(|text| !text.is_empty());
-        let system = system.map(|text| to_json(&json!({"role": "system", "content": text})));
-        // Many chat templates demand that the user and the assistant take turns.
-        let is_assistant = |entry: &Entry| matches!(entry.message, Message::Assistant(_));
-        let turns = messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(|entries| {
-            let role = if is_assistant(&entries[0]) { "assistant" } else { "user" };
-            if entries.iter().any(|entry| entry.message.images().next().is_some()) {
-                return with_pictures(entries);
-            }
-            let texts = entries.iter().map(|entry| prompt.translated(entry, escaped)).collect::<Vec<_>>();
-            format!(r#"{{"role":"{role}","content":"{}"}}"#, texts.join("\\n"))
-        });
-        write_list(body, "messages", system.into_iter().chain(turns));
+        let functions = prompt.functions().into_iter();
+        let lines: String =
+            functions.map(|function| to_json(&json!({"type": "function", "function": function})) + "\n").collect();
+        write_turns(body, prompt, &format!("{BEFORE_TOOLS}\n<tools>\n{lines}</tools>\n{AFTER_TOOLS}"), spelt_out);
     }
 
     fn read(&self, json: &str, draft: &mut Draft, thinking: Thinking) -> Result<(), Unusable> {
@@ -58,31 +48,37 @@ impl Protocol for Text {
     }
 }
 
-/// The last paragraph of a system prompt holds what varies, so it stays last.
-fn with_tools(system: &str, prompt: &Prompt) -> String {
-    if prompt.tools.is_none() {
-        return system.to_owned();
-    }
-    let functions = prompt.functions().into_iter();
-    let lines: String =
-        functions.map(|function| to_json(&json!({"type": "function", "function": function})) + "\n").collect();
-    let tools = format!("{BEFORE_TOOLS}\n<tools>\n{lines}</tools>\n{AFTER_TOOLS}");
-    let (start, end) = system.rsplit_once("\n\n").unwrap_or((system, ""));
-    [start, &tools, end].join("\n\n").trim().to_owned()
-}
-
-fn with_pictures(entries: &[Arc<Entry>]) -> String {
-    let parts = entries.iter().flat_map(|entry| match &entry.message {
-        Message::User(parts) => parts.iter().map(|part| json!(part)).collect(),
-        other => vec![json!({"type": "text", "text": spelt_out(other)})],
+/// Writes the conversation with only the three plain roles. `how` tells the model how to call its tools.
+pub fn write_turns(body: &mut String, prompt: &Prompt, how: &str, spell: fn(&Message) -> String) {
+    let (system, messages) = prompt.split_system();
+    let system = match (system.unwrap_or_default(), prompt.tools) {
+        (system, None) => system.to_owned(),
+        // The last paragraph holds what varies, so it stays last.
+        (system, Some(_)) => {
+            let (start, end) = system.rsplit_once("\n\n").unwrap_or((system, ""));
+            [start, how, end].join("\n\n").trim().to_owned()
+        }
+    };
+    let system = (!system.is_empty()).then(|| to_json(&json!({"role": "system", "content": system})));
+    let inside_of_a_json_string = |message: &Message| {
+        let quoted = to_json(&spell(message));
+        quoted[1..quoted.len() - 1].to_owned()
+    };
+    // Many chat templates demand that the user and the assistant take turns.
+    let is_assistant = |entry: &Entry| matches!(entry.message, Message::Assistant(_));
+    let turns = messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(|entries| {
+        let role = if is_assistant(&entries[0]) { "assistant" } else { "user" };
+        if entries.iter().any(|entry| entry.message.images().next().is_some()) {
+            let parts = entries.iter().flat_map(|entry| match &entry.message {
+                Message::User(parts) => parts.iter().map(|part| json!(part)).collect(),
+                other => vec![json!({"type": "text", "text": spell(other)})],
+            });
+            return to_json(&json!({"role": role, "content": parts.collect::<Value>()}));
+        }
+        let texts = entries.iter().map(|entry| prompt.translated(entry, inside_of_a_json_string)).collect::<Vec<_>>();
+        format!(r#"{{"role":"{role}","content":"{}"}}"#, texts.join("\\n"))
     });
-    to_json(&json!({"role": "user", "content": parts.collect::<Value>()}))
-}
-
-/// The inside of a JSON string.
-fn escaped(message: &Message) -> String {
-    let quoted = to_json(&spelt_out(message));
-    quoted[1..quoted.len() - 1].to_owned()
+    write_list(body, "messages", system.into_iter().chain(turns));
 }
 
 fn spelt_out(message: &Message) -> String {

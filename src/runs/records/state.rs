@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Heading, VERSION, append_json};
 use crate::{
-    agent::{Compaction, Event, Sink},
+    agent::{Compaction, Event, Purpose, Sink},
     config::Settings,
     message::Entry,
 };
@@ -95,7 +95,7 @@ impl Sink for StateFile {
     fn record(&mut self, _: u64, round: u64, event: &Event) {
         self.tail.turn_index = round;
         match event {
-            Event::Message { entry, purpose, .. } if purpose.is_conversation() => {
+            Event::Message { entry, purpose, .. } if purpose.is_conversation() || *purpose == Purpose::Example => {
                 self.push(entry);
                 self.tail.current_token_estimate += entry.tokens;
             }

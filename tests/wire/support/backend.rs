@@ -141,6 +141,15 @@ impl Backend {
     fn answer(&self, mut stream: TcpStream) -> Option<()> {
         let (head, body) = read_request(&stream)?;
         let request: Value = serde_json::from_slice(&body).unwrap();
+        if head.starts_with("POST /api/show ") {
+            let capabilities = if request["model"] == "text-only" { ["tools"] } else { ["vision"] };
+            return write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{}",
+                json!({"capabilities": capabilities})
+            )
+            .ok();
+        }
         let mut step = {
             let mut state = self.state.lock().unwrap();
             state.heads.push(head);

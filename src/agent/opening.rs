@@ -1,0 +1,84 @@
+//! The start of the prompt: the system message, any worked examples, and the client's conversation.
+
+use super::{
+    Agent, Purpose,
+    excerpt::Excerpt,
+    profile::example::{self, Situation},
+};
+use crate::{
+    message::{Message, Object, Part, ToolCall, head},
+    tools::{BASH, MAX_RESULT_CHARS, READ},
+};
+
+const MAX_NAMED_FILES: usize = 3;
+/// A longer task carries its own material.
+const TASK_CHARS: usize = 2000;
+
+impl Agent<'_> {
+    pub(super) async fn open(&mut self, instructions: &[&str], mut conversation: Vec<Message>) {
+        let said =
+            || instructions.join("\n") + &conversation.iter().map(|it| format!("\n{}", it.text())).collect::<String>();
+        self.toolbox = self.toolbox.for_task(said);
+        self.append(self.profile.system_prompt(&self.toolbox, instructions, &self.tools.workspace.folders.root));
+        if let Some(task) = conversation.iter_mut().rfind(|message| matches!(message, Message::User(_))) {
+            if !self.profile.rules.is_empty() {
+                self.steering.task = task.text().into_owned();
+            }
+            // The examples show nothing but commands, which would draw the model away from any other tool.
+            if !self.profile.examples.is_empty() && self.toolbox.lists_only(BASH) {
+                self.show_examples(task).await;
+            }
+        }
+        conversation.into_iter().for_each(|message| self.append(message));
+        self.given = self.prompt.len();
+    }
+
+    /// Puts the task in the form of its examples.
+    async fn show_examples(&mut self, message: &mut Message) {
+        let task = head(&message.text(), TASK_CHARS).to_owned();
+        let files = self.read_named_files(&task).await;
+        let is_a_name =
+            |word: &&str| files.iter().any(|(path, _)| word.contains(path.rsplit('/').next().unwrap_or(path)));
+        let words = task.split_whitespace().filter(|word| !is_a_name(word)).collect::<Vec<_>>().join(" ");
+        let excerpts: Vec<_> = files.iter().map(|(path, text)| (path, Excerpt::new(text, &words))).collect();
+        let singles_out_a_line = excerpts.iter().any(|(_, excerpt)| excerpt.singles_out_a_number());
+        let situation = Situation { task: &task, has_excerpts: !files.is_empty(), singles_out_a_line };
+        let Some((set, examples)) = example::choose(&self.profile.examples, &situation) else { return };
+
+        for turn in examples.iter().enumerate().flat_map(|(number, example)| example.turns(number)) {
+            self.prompt.push(self.session.add(turn, Purpose::Example));
+        }
+        let show = if set.excerpt_from_start { Excerpt::start } else { Excerpt::matching };
+        let shown = excerpts.iter().map(|(path, excerpt)| format!("{path}:\n{}\n\n", show(excerpt, set.excerpt_lines)));
+        if let (Message::User(parts), 1..) = (message, set.excerpt_lines)
+            && let Some(Part::Text(text)) = parts.first_mut()
+        {
+            text.insert_str(0, &shown.collect::<String>());
+        }
+    }
+
+    /// Through the Read tool, so under its limits and with keys redacted. A file too long for one result is left
+    /// to commands, since the line that matters may be in the rest.
+    async fn read_named_files(&self, task: &str) -> Vec<(String, String)> {
+        let (task, mut files) = (task.to_owned(), Vec::new());
+        let named = self.tools.blocking(move |tools, _| Ok(tools.workspace.files_named_in(&task))).await;
+        for path in named.unwrap_or_default().into_iter().take(MAX_NAMED_FILES) {
+            let arguments =
+                [("path".to_owned(), path.as_str().into()), ("max_chars".to_owned(), MAX_RESULT_CHARS.into())];
+            let read = self.toolbox.call(&ToolCall::new("", READ, Object::from_iter(arguments)), self.tools).await;
+            let Some(output) = read.ok().filter(|it| it.images.is_empty() && it.text.len() < MAX_RESULT_CHARS / 2)
+            else {
+                continue;
+            };
+            // The readers' own remarks are for a model that has those tools.
+            let is_a_remark = |line: &&str| {
+                line.starts_with("[Read with ")
+                    || line.starts_with("--- Page ")
+                    || line.starts_with(&format!("{path}: "))
+            };
+            let text = output.text.lines().filter(|line| !is_a_remark(line)).collect::<Vec<_>>().join("\n");
+            files.push((path, text));
+        }
+        files
+    }
+}
