@@ -21,11 +21,10 @@ impl Agent<'_> {
             let can_try_again = match &asked {
                 // A refusal has shrunk the window.
                 Err(Stop::Failed(Failure::TooLong(_))) if max_tokens.is_none() => {
-                    self.make_room(Trigger::Overflow).await? || {
-                        let (window, tools) = (&self.session.window, self.toolbox.json.as_deref());
-                        max_tokens = window.last_resort_cap(window.size_of(&self.prompt, tools));
-                        max_tokens.is_some()
-                    }
+                    let has_trimmed = self.make_room(Trigger::Overflow).await?;
+                    let (window, tools) = (&self.session.window, self.toolbox.json.as_deref());
+                    max_tokens = window.last_resort_cap(window.size_of(&self.prompt, tools)).filter(|_| !has_trimmed);
+                    has_trimmed || max_tokens.is_some()
                 }
                 Err(Stop::Failed(Failure::Blind(_))) => self.take_out_pictures(),
                 Err(Stop::Failed(Failure::StaleReasoning(_))) => self.unseal(),

@@ -109,15 +109,19 @@ impl Agent<'_> {
     async fn objections(&mut self, calls: &[ToolCall], stop: &mut Option<Stop>) -> Vec<Option<String>> {
         let (toolbox, mut objections) = (self.toolbox.clone(), Vec::new());
         for call in calls {
-            let subject =
-                |_: &_| Subject { tool: toolbox.name_of(call).to_owned(), failed: false, text: call.arguments_json() };
+            let subject = |_: &_| Subject {
+                tool: toolbox.name_of(call).to_owned(),
+                failed: false,
+                text: toolbox.arguments_of(call),
+            };
             let advice = self.consult(Moment::Call, subject).await;
             *stop = stop.take().or(advice.stop.map(|_| Stop::Limit(Limit::Rule)));
             let objection = (!advice.words.is_empty()).then(|| format!("Not run. {}", advice.words.join(" ")));
-            objections.push(objection.or(stop.as_ref().map(|_| STOPPED_FIRST.to_owned())));
-            if !self.profile.rules.is_empty() {
+            let objection = objection.or(stop.as_ref().map(|_| STOPPED_FIRST.to_owned()));
+            if objection.is_none() && !self.profile.rules.is_empty() {
                 self.steering.count(toolbox.name_of(call));
             }
+            objections.push(objection);
         }
         objections
     }

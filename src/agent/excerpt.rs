@@ -7,7 +7,6 @@ use crate::message::head;
 /// With more lines than this equally good, the task's words single out nothing.
 const MAX_HITS: usize = 3;
 const BLOCK_LINES: usize = 8;
-const LINE_CHARS: usize = 400;
 /// Words are compared by their start, which joins most forms of one word.
 const STEM_CHARS: usize = 6;
 const EMPTY_WORDS: &str =
@@ -81,8 +80,8 @@ impl<'a> Excerpt<'a> {
 
     fn show(&self, numbers: impl ExactSizeIterator<Item = usize>, most: usize) -> String {
         let left_out = numbers.len().saturating_sub(most);
-        let shown = numbers.take(most).map(|at| head(self.lines[at], LINE_CHARS).to_owned());
-        shown.chain((left_out > 0).then(|| "...".to_owned())).collect::<Vec<_>>().join("\n")
+        let shown = numbers.take(most).map(|at| self.lines[at]);
+        shown.chain((left_out > 0).then_some("...")).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -58,6 +58,8 @@ impl<'a> Agent<'a> {
     pub async fn run(mut self, instructions: &[&str], conversation: Vec<Message>) -> Outcome {
         self.open(instructions, conversation).await;
         let ended = match self.work().await {
+            // What little time is left goes to the parent's answer.
+            Err(Stop::Limit(Limit::Time)) if self.session.is_delegated() => Err(Stop::Limit(Limit::Time)),
             Err(Stop::Limit(limit)) => self.last_turn(limit).await,
             ended => ended,
         };

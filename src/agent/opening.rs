@@ -11,6 +11,8 @@ use crate::{
 };
 
 const MAX_NAMED_FILES: usize = 3;
+/// A file with a longer line cannot be shown by lines.
+const MAX_LINE_BYTES: usize = 2000;
 /// A longer task carries its own material.
 const TASK_CHARS: usize = 2000;
 
@@ -70,13 +72,14 @@ impl Agent<'_> {
             else {
                 continue;
             };
-            // The readers' own remarks are for a model that has those tools.
-            let is_a_remark = |line: &&str| {
-                line.starts_with("[Read with ")
-                    || line.starts_with("--- Page ")
-                    || line.starts_with(&format!("{path}: "))
-            };
-            let text = output.text.lines().filter(|line| !is_a_remark(line)).collect::<Vec<_>>().join("\n");
+            // ReadPDF's own remarks are for a model that has that tool.
+            let is_a_pdf = output.text.ends_with("[Read with ReadPDF.]");
+            let lines = output.text.lines().skip(is_a_pdf.into());
+            let is_a_remark = |line: &&str| line.starts_with("[Read with ") || line.starts_with("--- Page ");
+            let text = lines.filter(|line| !is_a_pdf || !is_a_remark(line)).collect::<Vec<_>>().join("\n");
+            if text.lines().any(|line| line.len() > MAX_LINE_BYTES) {
+                continue;
+            }
             files.push((path, text));
         }
         files

@@ -74,7 +74,8 @@ impl Agent<'_> {
                 advice.words.push(self.wording(rule).await);
             }
         }
-        advice.stop.iter().for_each(|name| self.session.warn(format!("the rule `{name}` stopped the run")));
+        let what = if self.session.is_delegated() { "a helper" } else { "the run" };
+        advice.stop.iter().for_each(|name| self.session.warn(format!("the rule `{name}` stopped {what}")));
         advice
     }
 

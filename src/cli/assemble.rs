@@ -84,7 +84,15 @@ pub fn profiles(
     };
     let profiles = Profiles::load(&flags.profile, settings, &Catalogue::new(selection, sandboxes, web, remote)?)?;
     if let Some(model) = &settings.model_name {
-        profiles.for_model(model).check_cost_cap(model).map_err(anyhow::Error::msg)?;
+        let profile = profiles.for_model(model);
+        profile.check_cost_cap(model).map_err(anyhow::Error::msg)?;
+        if flags.tool.is_empty() && !profile.lacking.is_empty() {
+            tracing::warn!(
+                "the profile {} wants {}; `rhea doctor` says what is missing",
+                profile.name,
+                profile.lacking.join(", ")
+            );
+        }
     }
     Ok(profiles)
 }

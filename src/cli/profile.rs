@@ -54,7 +54,11 @@ impl Command {
             Self::Show(which) => write!(out, "{}", profile::flatten(&which.profile, &catalogue)?)?,
             Self::Check(which) => {
                 let profile = Profile::load(&which.profile, &settings, &catalogue)?;
+                profile.check_cost_cap("its models").map_err(anyhow::Error::msg)?;
                 writeln!(out, "{} is good. Its tools here: {}", profile.name, profile.toolbox.names().join(", "))?;
+                for name in &profile.lacking {
+                    writeln!(out, "{name} cannot work here; `rhea doctor` says why.")?;
+                }
                 for name in &profile.overridden {
                     writeln!(out, "{name} is set in the environment or .env, which wins over the profile.")?;
                 }

@@ -114,11 +114,13 @@ pub struct ModelError {
     pub retry_after: Option<Duration>,
     /// The field that the backend blames.
     pub param: Option<String>,
+    /// The status was 404 or 405.
+    pub is_unrouted: bool,
 }
 
 impl ModelError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), retry_after: None, param: None }
+        Self { fault, message: message.into(), retry_after: None, param: None, is_unrouted: false }
     }
 
     pub(super) fn passing(message: impl Into<String>) -> Self {
@@ -179,7 +181,8 @@ impl ModelError {
         };
         let what = if status < 300 { "reported an error".to_owned() } else { format!("answered {status}") };
         let message = format!("the backend {what}: {}{advice}", excerpt(&said, MESSAGE_CHARS));
-        Self { fault, message, retry_after, param: error["param"].as_str().map(str::to_owned) }
+        let param = error["param"].as_str().map(str::to_owned);
+        Self { fault, message, retry_after, param, is_unrouted: matches!(status, 404 | 405) }
     }
 }
 

@@ -1,17 +1,20 @@
 //! What each model has refused, learnt from its errors and not from a list of names.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+};
 
 use serde_json::Value;
 
-use super::{Dialect, Fault, ModelError, Request};
+use super::{Dialect, Fault, ModelError, Parameters, Request};
 use crate::{config::ApiProtocol, message::Object};
 
 /// Clients choose model names and values, so what is remembered about them is bounded.
 const MODELS_KEPT: usize = 256;
 const REFUSALS_KEPT: usize = 64;
 
-const CAPS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+pub const CAPS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 /// Wordings that reject a field whatever its value.
 const UNKNOWN_FIELD: [&str; 10] = [
@@ -76,27 +79,39 @@ pub struct Wording {
     pub left_out: Vec<String>,
 }
 
+/// A model, with the fields that can change what it takes. One client's must not teach a lesson for the others.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub struct Subject(u64);
+
 #[derive(Default)]
-pub struct Lessons(HashMap<String, Vec<Refusal>>);
+pub struct Lessons {
+    hasher: RandomState,
+    known: HashMap<Subject, Vec<Refusal>>,
+}
 
 impl Lessons {
-    pub fn remember(&mut self, model: &str, refusal: &Refusal) {
-        if self.0.len() >= MODELS_KEPT && !self.0.contains_key(model) {
-            self.0.clear();
+    pub fn subject(&self, model: &str, parameters: &Parameters) -> Subject {
+        Subject(self.hasher.hash_one((model, &parameters.extra, parameters.sampling.get("reasoning_effort"))))
+    }
+
+    pub fn remember(&mut self, subject: Subject, refusal: &Refusal) {
+        if self.known.len() >= MODELS_KEPT && !self.known.contains_key(&subject) {
+            self.known.clear();
         }
-        let known = self.0.entry(model.to_owned()).or_default();
+        let known = self.known.entry(subject).or_default();
         if known.len() < REFUSALS_KEPT && !known.contains(refusal) {
             known.push(refusal.clone());
         }
     }
 
-    pub fn of(&self, model: &str) -> &[Refusal] {
-        self.0.get(model).map_or(&[], Vec::as_slice)
+    pub fn of(&self, model: &str, parameters: &Parameters) -> &[Refusal] {
+        self.known.get(&self.subject(model, parameters)).map_or(&[], Vec::as_slice)
     }
 
     /// `just_refused` holds even when memory is full.
     pub fn word(&self, request: &Request, inferred: ApiProtocol, just_refused: &[Refusal]) -> Wording {
-        let refusals = || self.of(request.model).iter().chain(just_refused);
+        let known = self.of(request.model, request.parameters);
+        let refusals = || known.iter().chain(just_refused);
         let has = |wanted: Refusal| refusals().any(|refusal| *refusal == wanted);
         let may_move = request.protocol.is_none() && !has(Refusal::ResponsesApi);
         let protocol = match request.protocol.unwrap_or(inferred) {
@@ -155,11 +170,15 @@ pub fn refusal_in(error: &ModelError, sent: &Wording, request: &Request, earlier
     let has_just_moved = sent.dialect.protocol == ApiProtocol::Responses && earlier.contains(&Refusal::ToolsWithEffort);
     let refusal = match demand {
         Some(Refusal::Tools) if request.tools.is_none() => None,
-        None if has_just_moved && error.fault == Fault::Permanent => Some(Refusal::ResponsesApi),
+        None if has_just_moved && error.is_unrouted => Some(Refusal::ResponsesApi),
         None if error.fault == Fault::BadRequest => refused_field(&message, error, &sent.fields, request),
         demand => demand,
     };
-    refusal.filter(|refusal| !earlier.contains(refusal))
+    let is_required = |refusal: &Refusal| {
+        let drops_the_cap = matches!(refusal, Refusal::Field(name) | Refusal::Value(name, _) if name == "max_tokens");
+        drops_the_cap && sent.dialect.protocol == ApiProtocol::Anthropic
+    };
+    refusal.filter(|refusal| !earlier.contains(refusal) && !is_required(refusal))
 }
 
 fn refused_field(message: &str, error: &ModelError, sent: &Object, request: &Request) -> Option<Refusal> {

@@ -17,6 +17,7 @@ use std::{
 };
 
 pub use error::{Fault, ModelError};
+pub use lessons::CAPS;
 pub use protocol::{Dialect, Prompt};
 pub use reply::{Finish, Reply};
 pub use request::{Leash, Parameters, RESERVED_FIELDS, Request};
@@ -86,13 +87,13 @@ impl Backend {
     }
 
     /// The size of the model's window, if the backend has ever said.
-    pub fn stated_window(&self, model: &str) -> Option<u64> {
+    pub fn stated_window(&self, model: &str, parameters: &Parameters) -> Option<u64> {
         let window = |refusal: &Refusal| if let Refusal::Window(tokens) = refusal { Some(*tokens) } else { None };
-        lock(&self.lessons).of(model).iter().filter_map(window).min()
+        lock(&self.lessons).of(model, parameters).iter().filter_map(window).min()
     }
 
-    pub fn has_refused_pictures(&self, model: &str) -> bool {
-        lock(&self.lessons).of(model).contains(&Refusal::Images)
+    pub fn has_refused_pictures(&self, model: &str, parameters: &Parameters) -> bool {
+        lock(&self.lessons).of(model, parameters).contains(&Refusal::Images)
     }
 
     pub async fn complete(
@@ -101,7 +102,8 @@ impl Backend {
         notify: &mut (dyn FnMut(Notice) + Send),
     ) -> Result<Reply, ModelError> {
         let mut retries = 0;
-        let mut refused = Vec::new();
+        let (mut refused, mut last_refusal) = (Vec::new(), None::<String>);
+        let subject = lock(&self.lessons).subject(request.model, request.parameters);
         loop {
             request.leash.unless_stopped(self.sit_out_pause()).await?;
             let wording = lock(&self.lessons).word(request, self.endpoint.address.protocol, &refused);
@@ -124,7 +126,7 @@ impl Backend {
             }
             let Err(mut error) = result else {
                 // Only success shows that the refusals were read rightly.
-                refused.iter().for_each(|refusal| lock(&self.lessons).remember(request.model, refusal));
+                refused.iter().for_each(|refusal| lock(&self.lessons).remember(subject, refusal));
                 return result;
             };
             if (error.fault == Fault::Unexplained || (error.fault == Fault::Empty && retries > 0))
@@ -134,14 +136,19 @@ impl Backend {
             }
             match error.fault {
                 Fault::Overflow { window: Some(tokens) } => {
-                    lock(&self.lessons).remember(request.model, &Refusal::Window(tokens))
+                    lock(&self.lessons).remember(subject, &Refusal::Window(tokens))
                 }
-                Fault::Blind => lock(&self.lessons).remember(request.model, &Refusal::Images),
+                Fault::Blind => lock(&self.lessons).remember(subject, &Refusal::Images),
                 _ => {}
             }
             if let Some(refusal) = lessons::refusal_in(&error, &wording, request, &refused) {
                 refused.push(refusal);
+                last_refusal = Some(error.message);
                 continue;
+            }
+            // A refusal may have led to another route, which this backend lacks.
+            if let Some(cause) = last_refusal.as_ref().filter(|_| error.is_unrouted) {
+                error = error.noting(&format!("before that, {cause}"));
             }
             let resume = self.time_to_retry(error, retries, request.leash.deadline)?;
             request.leash.unless_stopped(sleep_until(resume)).await?;

@@ -80,7 +80,7 @@ impl Draft {
                 return Err(ModelError::new(Fault::Permanent, "the backend's content filter stopped the reply"));
             }
             Some("refusal") => return Err(ModelError::new(Fault::Permanent, "the model refused to go on")),
-            Some("tool_calls" | "tool_use") if calls.is_empty() => {
+            Some("tool_calls" | "tool_use") if calls.is_empty() && !turn.text.contains("</tool_call>") => {
                 return Err(ModelError::passing("the backend announced a tool call but sent none"));
             }
             Some("length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded") => Finish::Length,
@@ -96,7 +96,8 @@ impl Draft {
 }
 
 impl PartialCall {
-    /// Backends refuse a history that holds a repeated id or a malformed name, even one that they wrote.
+    /// Backends refuse a history with a repeated id or a malformed name, even one that they wrote. Any other id
+    /// stays as it is, since some backends read meaning into theirs.
     pub fn add_to(self, turn: &mut Turn) {
         let usable = !self.id.is_empty() && turn.calls.iter().all(|earlier| earlier.id != self.id);
         let id = if usable { self.id } else { format!("call_{:016x}", fastrand::u64(..)) };

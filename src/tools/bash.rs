@@ -76,7 +76,7 @@ impl Tool for Bash {
         // Each stream gets half the room, and what the other leaves.
         let [stdout_room, stderr_room] = [&stderr, &stdout].map(|other| room - other.capture.total.min(room / 2));
         // With a silent 1, grep and diff report a finding and not a fault.
-        let is_a_finding = matches!(exit, Some(Exit::Code(1))) && stderr.capture.total == 0 && stdout.capture.total > 0;
+        let is_a_finding = matches!(exit, Some(Exit::Code(1))) && stderr.capture.total == 0;
         let succeeded = matches!(exit, Some(Exit::Code(0)));
         let (command_failed, is_brief) = (!succeeded && !is_a_finding, context.settings.brief_commands);
         let mut text = if is_brief && !command_failed { String::new() } else { format!("exit_code: {status}\n") };
@@ -89,7 +89,7 @@ impl Tool for Bash {
             still_open.extend(stream.pipe);
         }
         if text.is_empty() {
-            text += "Done.";
+            text += if succeeded { "Done." } else { "No match (exit code 1)." };
         }
         if !succeeded {
             text += sandbox_advice(&text, context);

@@ -10,12 +10,14 @@ use super::{
     *,
 };
 use crate::{
-    message::{Object, ToolCall, excerpt},
+    message::{Object, ToolCall, excerpt, to_json},
     workspace::Nearest,
 };
 
 /// Values in a list that stands where one string belongs.
 const MAX_BATCH: usize = 8;
+/// One for the path and one for the reader.
+const MAX_REPAIRS: usize = 2;
 const BETWEEN_RESULTS: &str = "\n=======\n";
 
 pub struct Toolbox {
@@ -78,6 +80,12 @@ impl Toolbox {
         self.find(&call.name).map_or(&call.name, |tool| &tool.name)
     }
 
+    /// As JSON, and as the tool would get them.
+    pub fn arguments_of(&self, call: &ToolCall) -> String {
+        let repaired = self.find(&call.name).and_then(|tool| tool.read_arguments(call, &mut Vec::new()).ok());
+        repaired.map_or_else(|| call.arguments_json(), |arguments| to_json(&arguments))
+    }
+
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
         let mut notes = Vec::new();
         let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
@@ -123,7 +131,8 @@ impl Toolbox {
             let called = tool
                 .run(if path.is_some() { arguments.clone() } else { std::mem::take(&mut arguments) }, context)
                 .await;
-            let (Err(ToolError::Astray(why, astray)), Some(path), ..=1) = (&called, path, notes.len()) else {
+            let path = path.filter(|_| notes.len() < MAX_REPAIRS);
+            let (Err(ToolError::Astray(why, astray)), Some(path)) = (&called, path) else {
                 return noting(called, &notes);
             };
             match *astray {

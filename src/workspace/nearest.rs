@@ -55,7 +55,9 @@ impl Workspace {
         let shared = |lower: &Path| lower.iter().rev().zip(asked.iter().rev()).take_while(|(a, b)| a == b).count();
         if let Some((lower, file)) = namesakes.iter().rev().max_by_key(|(lower, _)| shared(lower)) {
             let is_alone = are_all && namesakes.iter().filter(|(other, _)| shared(other) == shared(lower)).count() == 1;
-            let fits = lower.ends_with(asked) || (is_invented && (namesakes.len() == 1 || asked.ends_with(lower)));
+            // One path has to be the end of the other: `2023/a.csv` is not `2024/a.csv`.
+            let lacks_folders = lower.ends_with(asked) && (lower == asked || !wrong.starts_with("./"));
+            let fits = lacks_folders || (is_invented && asked.ends_with(lower));
             return Some(if is_alone && fits { Nearest::Certain(file.clone()) } else { Nearest::Likely(file.clone()) });
         }
         let name = crate::message::head(name, 255);

@@ -167,6 +167,10 @@ fn every_ending_is_read() {
     }
     assert_eq!(rhea.ask([turn(&[text("ha")], "stop_sequence")], json!({})).ending(), ("stop", "result"));
     has(rhea.ask([turn(&[text("ha")], "refusal")], json!({})).error(502), "refused");
+    let too_small = refusal("`max_tokens` must be greater than `thinking.budget_tokens`");
+    has(rhea.ask([too_small, answer("x")], json!({})).error(502), "must be greater");
+    let steps = [refusal("m does not support tools"), error(404, "no route")];
+    has(rhea.ask(steps, json!({"model": "RH--m"})).error(502), "does not support tools");
     let start = json!({"type": "message_start", "message": {"content": [text("ha")]}});
     let overloaded = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}});
     for passing in [events(&[start.clone(), overloaded]), events(&[start]), turn(&[text("ha")], "pause_turn")] {

@@ -162,7 +162,13 @@ fn odd_calls_and_contents_are_put_in_order() {
 #[test]
 fn think_tags_never_reach_the_answer_unless_it_is_about_them() {
     let rhea = start();
-    for written in ["<think>Hm</think>\n\n4", "Hm, 2 + 2.\n</think>\n\n4", "\n<think>\n\n</think>4"] {
+    for written in [
+        "<think>Hm</think>\n\n4",
+        "Hm, 2 + 2.\n</think>\n\n4",
+        "\n<think>\n\n</think>4",
+        "It is 4.</think>4",
+        "```py\n2+2</think>\n\n4",
+    ] {
         assert_eq!(rhea.ask([say(written)], json!({})).text(), "4");
     }
     assert_eq!(rhea.ask([say("\n\n4").with("reasoning", "Hm")], json!({})).text(), "4");
@@ -221,4 +227,15 @@ fn ollama_is_asked_whether_its_model_saw_the_picture() {
     assert_eq!(rhea.ask([reply.clone()], fields.clone()).text(), "green");
     fields["model"] = "RH--text-only".into();
     has(rhea.ask([reply], fields).error(400), "no vision");
+}
+
+#[test]
+fn what_one_clients_extra_fields_bring_about_is_no_lesson_for_the_others() {
+    let rhea = start();
+    let narrow = json!({"llm-extra-body": {"provider": {"only": ["one"]}}});
+    rhea.ask([error(404, "No endpoints found that support tool use"), say("x")], narrow).text();
+    let usage = json!({"prompt_tokens": 1500, "prompt_cache_hit_tokens": 1024});
+    let reply = rhea.ask([say("x").counting(usage)], json!({}));
+    assert!(rhea.backend.requests()[0].get("tools").is_some());
+    assert_eq!(reply.json["usage"]["prompt_tokens_details"]["cached_tokens"], 1024);
 }

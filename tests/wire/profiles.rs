@@ -127,6 +127,7 @@ fn a_flaw_is_an_error_with_its_line() {
         ("remove_rules = ['a']", "no rule `a`"),
         ("settings.api_base = 'http://127.0.0.1:9'", "unknown setting `api_base`"),
         ("settings.temperature = 9", "from 0 to 2"),
+        ("sampling.max_tokens = 9", "under [settings]"),
         ("body.messages = []", "Rhea's own"),
         ("prices = { input = -1, output = 1 }", "0 or more"),
         ("extends = 'p.toml'", "in a circle"),

@@ -37,6 +37,8 @@ fn anything_less_is_only_pointed_out() {
     for (name, arguments, advice) in [
         ("Read", json!({"path": "twin.txt"}), "The nearest file is `a/twin.txt`."),
         ("Read", json!({"path": "new/result.csv"}), "The nearest file is `old/result.csv`."),
+        ("Read", json!({"path": "/data/new/result.csv"}), "The nearest file is `old/result.csv`."),
+        ("Read", json!({"path": "./result.csv"}), "The nearest file is `old/result.csv`."),
         ("Read", json!({"path": "results.csv"}), "The nearest file is `old/result.csv`."),
         ("Read", json!({"path": rhea.home.join("outside.txt")}), "is outside the workspace"),
         ("Read", json!({"path": "paper.pdf"}), "is a PDF. Inspect or convert it"),

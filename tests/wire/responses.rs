@@ -101,6 +101,7 @@ fn every_ending_is_read() {
     assert_eq!(rhea.ask([incomplete("max_output_tokens", &half)], json!({})).ending(), ("length", "output_limit"));
     let whole = json!({"object": "response", "status": "completed", "error": null, "output": half});
     assert_eq!(rhea.ask([http(200, "", whole)], json!({})).text(), "ha");
+    assert_eq!(rhea.ask([turn(&[message("I will look.", json!("commentary"))]), answer("4")], json!({})).text(), "4");
     let failed = |code| {
         let response =
             json!({"instructions": "the prompt is too long", "error": {"code": code, "message": "It broke."}});

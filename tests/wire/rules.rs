@@ -17,7 +17,7 @@ fn notes_reminders_and_refusals_come_at_their_moments() {
             say = "Use python3."
             [rule.no-deleting]
             on = "call"
-            matches = '\brm '
+            matches = '"command":"rm '
             say = "Keep {{files}}: {files}."
             [rule.two-globs]
             on = "call"
@@ -38,7 +38,8 @@ fn notes_reminders_and_refusals_come_at_their_moments() {
         .start();
     rhea.put("{task}", "");
     let three = ["a", "b", "c"].map(|pattern| ("Glob", json!({"pattern": pattern})));
-    let results = rhea.results([bash("nosuch"), bash("echo not found"), bash("rm *"), calls(&three)]);
+    let results =
+        rhea.results([bash("nosuch"), bash("echo not found"), call("shell", json!({"cmd": "rm *"})), calls(&three)]);
     assert!(results[0].ends_with("not found\n[Use python3.]"));
     lacks(&results[1], "python3");
     assert_eq!(results[2], "Error: Not run. Keep {files}: {task}.");

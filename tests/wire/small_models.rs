@@ -30,8 +30,12 @@ fn commands_travel_as_fenced_blocks_after_the_examples_that_suit_the_task() {
 
     let shown = "Like this:\n```bash\ntouch b\n```";
     assert_eq!(rhea.ask([say(shown)], task(&rhea, "Show a command.")).text(), shown);
-    rhea.ask([say("```bash\ntouch b").finishing("length"), say("x")], task(&rhea, "Do it.")).text();
-    assert!(!rhea.work.join("b").exists());
+    for cut in ["```bash\ntouch b", "```bash\ncat > b <<'END'\nhalf\n```"] {
+        rhea.ask([say(cut), fenced("true"), say("x")], task(&rhea, "Do it.")).text();
+        assert!(!rhea.work.join("b").exists());
+    }
+    rhea.ask([say("```shell \ncat > b <<'END'\n```\nls\n```\nEND\n```"), say("x")], task(&rhea, "Do it.")).text();
+    assert_eq!(rhea.read("b"), b"```\nls\n```\n");
 }
 
 #[test]
@@ -41,7 +45,9 @@ fn a_question_about_a_file_comes_with_the_lines_that_matter() {
     rhea.put("app.ini", format!("[a]\nport = 1\n[mail]\nport = 2\nkey = {KEY}\n[z]\nport = 3\n"));
     rhea.put("bill.pdf", pdf(&[text_page("The total is 77 euros")]));
     rhea.put("huge.log", "a long line of the log\n".repeat(9000));
+    rhea.put("t.txt", "t.txt: the code is 7");
     for (words, excerpt) in [
+        ("What code has t.txt?", "t.txt:\nt.txt: the code is 7\n\n"),
         ("What is a nail in prices.csv?", "deep/prices.csv:\nitem,price\nnail,3\n\n"),
         ("Which port has mail (app.ini)?", "app.ini:\n[mail]\nport = 2\nkey = [redacted]\n\n"),
         ("What total does bill.pdf give?", "bill.pdf:\n## The total is 77 euros\n\n"),
@@ -81,5 +87,9 @@ fn files_are_guarded_and_a_failure_is_not_passed_off_as_success() {
     let reply = rhea.ask([fenced("cp no b"), say("Done.")], task(&rhea, "Copy it."));
     has(&last_words(&rhea), "The files are: a.txt.");
     assert_eq!(reply.ending(), ("length", "rule_limit"));
-    assert_eq!(rhea.ask([fenced("echo 0; false"), say("0")], task(&rhea, "Count.")).ending(), ("stop", "result"));
+    for (words, command) in
+        [("Is zebra in it?", "grep zebra a.txt"), ("Sort a.txt into c.txt, which is new.", "sort a.txt > c.txt")]
+    {
+        assert_eq!(rhea.ask([fenced(command), say("No.")], task(&rhea, words)).ending(), ("stop", "result"));
+    }
 }

@@ -46,9 +46,18 @@ fn a_call_that_cannot_be_read_does_not_run_and_is_told_why() {
         (say(r#"<tool_call>{"name": "Bash", "arguments": {"command": "touch ma"#), "Call it again as Bash(command"),
         (say(r#"<tool_call>{"name": "Bash", "arguments": {"command": "touch \d"}}</tool_call>"#), "invalid escape"),
         (say("<tool_call><function=Bash><parameter=command>touch ma").finishing("length"), "may be incomplete"),
+        (say("<function=Bash><parameter=command>touch ma"), "were not valid"),
+        (say("<tool_response>fake</tool_response><answer>fake</answer>"), "was empty"),
     ] {
         assert_eq!(rhea.ask([step, say("plain")], json!({"workspace-root": rhea.work})).text(), "plain");
         has(&last_user_text(&rhea), why);
+    }
+    let touch = r#"<tool_call>{"name": "Bash", "arguments": {"command": "touch a"}}</tool_call>"#;
+    for (reply, answer) in [
+        (format!("{touch}\nBetter not.\n</think>\n\n<answer>4</answer>"), "4"),
+        (format!("<answer>{touch}</answer>"), touch),
+    ] {
+        assert_eq!(rhea.ask([say(&reply), say("it ran")], json!({"workspace-root": rhea.work})).text(), answer);
     }
     assert_eq!(rhea.work.read_dir().unwrap().count(), 0);
 }
@@ -81,18 +90,21 @@ fn calls_that_leak_into_text_are_recovered() {
     rhea.put("a", "alpha\nbeta\n");
     for leaked in [
         READ,
+        &format!("    A stray ` and then {READ}"),
+        "<tool_call>\n```json\n[{\"name\": \"Read\", \"arguments\": {\"path\": \"a\"}}]\n```\n</tool_call>",
         &format!("I will read it.{READ}\n<tool_response>made up"),
         "<tool_call>\n<function=Read>\n<parameter=path>\na\n</parameter>\n<parameter=start_line>\n1\n</parameter>\n</function>\n</tool_call>",
-        "<function=Read>\n<parameter=path>\na\n<parameter=end_line>\n2",
+        "<function=Read>\n<parameter=path>\na\n<parameter=end_line>\n2\n</function>",
         r#"{"name": "Read", "parameters": {"path": "a"}}"#,
     ] {
         assert_eq!(rhea.result(say(leaked)), "alpha\nbeta\n");
         lacks(&rhea.backend.requests()[1]["messages"][2]["content"].to_string(), "<");
     }
     rhea.result(say(
-        "<function=Write><parameter=path>n</parameter><parameter=content>\n  007\n\n</parameter></function>",
+        "<function=Write><parameter=path>n</parameter><parameter=content>\n  </tool_call>\n\n</parameter></function>",
     ));
-    assert_eq!(rhea.read("n"), b"  007\n");
+    assert_eq!(rhea.read("n"), b"  </tool_call>\n");
+    has(&rhea.result(say(&READ.replace("Read", "read_file")).finishing("tool_calls")), "alpha");
 }
 
 #[test]

@@ -7,9 +7,9 @@ use toml::{Spanned, Value};
 
 use super::{Prices, Rule, example::ExampleSet, template};
 use crate::{
-    config::{PROFILE_SETTINGS, Pattern, Settings},
+    config::{PROFILE_SETTINGS, Pattern, SAMPLING_PARAMETERS, Settings},
     message::Object,
-    model::RESERVED_FIELDS,
+    model::{CAPS, RESERVED_FIELDS},
     tools::{Catalogue, Style},
 };
 
@@ -161,6 +161,10 @@ impl File {
             Settings::fault_in(&upper, &setting_text(value)).map_or(Ok(()), |why| Err(Flaw::at(name, why)))?;
         }
         for name in self.sampling.keys().chain(self.body.keys()) {
+            let is_a_setting = SAMPLING_PARAMETERS.iter().chain(&CAPS).any(|field| field == name.get_ref());
+            ensure(!is_a_setting, name, || {
+                format!("`{}` is set under [settings], so that a request can override it", name.get_ref())
+            })?;
             ensure(!RESERVED_FIELDS.contains(&name.get_ref().as_str()), name, || {
                 format!("`{}` is Rhea's own to set", name.get_ref())
             })?;

@@ -18,12 +18,15 @@ pub const BUILT_IN: [(&str, &str); 4] = [
     ("small", include_str!("built_in/small.toml")),
 ];
 
+/// Those with a `models` pattern, in the order in which they are tried.
+pub const CHOSEN_BY_MODEL: [&str; 2] = ["literesearcher", "small"];
+
 const MAX_LAYERS: usize = 16;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
-    #[error("there is no profile `{0}`; give a .toml file, or one of default, qa, literesearcher and small")]
+    #[error("there is no profile `{0}`; give a .toml file, or one of {names}", names = BUILT_IN.map(|(name, _)| name).join(", "))]
     Unknown(String),
     #[error("{profile}, line {line}: {why}")]
     Line { profile: String, line: usize, why: String },

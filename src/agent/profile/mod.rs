@@ -28,6 +28,8 @@ pub struct Profile {
     /// The profile's settings that the environment overrides.
     pub overridden: Vec<String>,
     pub toolbox: Arc<Toolbox>,
+    /// Tools that the profile names and counts on, and that are not on offer here.
+    pub lacking: Vec<String>,
     pub prices: Option<Prices>,
     models: Option<Pattern>,
     blocks: Vec<Block>,
@@ -74,7 +76,7 @@ impl Profiles {
                 return Ok(Self { matched, otherwise: profile });
             }
         }
-        for (name, _) in BUILT_IN.iter().filter(|(_, text)| text.contains("\nmodels = ")) {
+        for name in layers::CHOSEN_BY_MODEL {
             matched.push(load(name)?);
         }
         Ok(Self { matched, otherwise: load(layers::DEFAULT)? })
@@ -104,6 +106,13 @@ impl Profile {
             removed: names(file.remove_tools),
             styles: in_order(file.tool).map(|(name, table)| (name, table.into_style())).collect(),
         };
+        let toolbox = catalogue.toolbox(&preference).map_err(|why| blame(why.to_string()))?;
+        let is_lacking = |name: &&String| {
+            let is_optional =
+                preference.styles.get(*name).is_some_and(|style| style.hidden || style.shown_if.is_some());
+            !is_optional && !preference.removed.contains(name) && !toolbox.names().contains(&name.as_str())
+        };
+        let lacking = preference.only.iter().flatten().chain(&preference.added).filter(is_lacking).cloned().collect();
         let values: Vec<_> =
             in_order(file.settings).map(|(name, it)| (name.to_uppercase(), setting_text(&it))).collect();
         let profile = Self {
@@ -111,7 +120,8 @@ impl Profile {
             description: file.description,
             overridden: values.iter().map(|(name, _)| name).filter(|name| settings.is_given(name)).cloned().collect(),
             settings: Arc::new(settings.over(values.into_iter().collect())?),
-            toolbox: Arc::new(catalogue.toolbox(&preference).map_err(|why| blame(why.to_string()))?),
+            toolbox: Arc::new(toolbox),
+            lacking,
             prices: file.prices.map(toml::Spanned::into_inner),
             models: file.models,
             blocks: in_order(file.prompt).map(|(_, block)| block).collect(),

@@ -65,7 +65,7 @@ impl Rule {
 
     pub fn check(&self) -> Result<(), &'static str> {
         match self.on {
-            _ if self.say.trim().is_empty() && !self.stop => Err("a rule needs `say` or `stop = true`"),
+            _ if self.most_times() == 0 && !self.stop => Err("a rule needs `say`, at least once, or `stop = true`"),
             Moment::Call if self.failed.is_some() => Err("`failed` is not known before a call"),
             _ => Ok(()),
         }

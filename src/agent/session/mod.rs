@@ -75,14 +75,15 @@ impl Session {
         sinks: Vec<Box<dyn Sink>>,
         leash: Leash,
     ) -> Self {
+        let parameters = profile.parameters(&asked);
         Self {
             leash,
-            window: Window::new(profile.settings.clone(), backend.stated_window(&model)),
+            window: Window::new(profile.settings.clone(), backend.stated_window(&model, &parameters)),
             backend,
             profile: profile.clone(),
             settings: profile.settings.clone(),
             model,
-            parameters: profile.parameters(&asked),
+            parameters,
             asked,
             journal: Journal { sinks, events: 0, round: 0, is_delegated: false },
             model_calls: 0,
@@ -93,10 +94,11 @@ impl Session {
 
     pub(super) fn descend(&mut self, profile: &Profile) -> Parent {
         self.journal.is_delegated = true;
-        let window = Window::new(profile.settings.clone(), self.backend.stated_window(&self.model));
+        let parameters = profile.parameters(&self.asked);
+        let window = Window::new(profile.settings.clone(), self.backend.stated_window(&self.model, &parameters));
         Parent {
             settings: replace(&mut self.settings, profile.settings.clone()),
-            parameters: replace(&mut self.parameters, profile.parameters(&self.asked)),
+            parameters: replace(&mut self.parameters, parameters),
             window: replace(&mut self.window, window),
             deadline: self.leash.deadline,
         }
@@ -112,8 +114,12 @@ impl Session {
         } = parent;
     }
 
+    pub(super) fn is_delegated(&self) -> bool {
+        self.journal.is_delegated
+    }
+
     pub(super) fn is_blind(&self) -> bool {
-        self.backend.has_refused_pictures(&self.model)
+        self.backend.has_refused_pictures(&self.model, &self.parameters)
     }
 
     pub fn cost(&self) -> Option<f64> {

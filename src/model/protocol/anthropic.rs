@@ -62,20 +62,16 @@ impl Protocol for Anthropic {
         if let Some(text) = system.filter(|text| !text.trim().is_empty()) {
             write_list(body, "system", [marked(to_json(&text_block(text)))]);
         }
-        let is_assistant = |entry: &Entry| matches!(entry.message, Message::Assistant(_));
-        let turns: Vec<_> = messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).collect();
-        let turns = turns.iter().enumerate().map(|(at, entries)| {
+        let turns: Vec<_> = turns(messages).collect();
+        let turns = turns.iter().enumerate().map(|(at, (role, entries))| {
             let blocks = match entries[0].message {
                 Message::Tool(_) if entries.iter().any(|entry| entry.message.images().next().is_some()) => {
                     results_with_pictures(entries)
                 }
                 _ => entries.iter().map(|entry| prompt.translated(entry, blocks)).collect::<Vec<_>>().join(","),
             };
-            match is_assistant(&entries[0]) {
-                true => format!(r#"{{"role":"assistant","content":[{blocks}]}}"#),
-                false if at + 3 < turns.len() => format!(r#"{{"role":"user","content":[{blocks}]}}"#),
-                false => format!(r#"{{"role":"user","content":[{}]}}"#, marked(blocks)),
-            }
+            let blocks = if *role == "user" && at + 3 >= turns.len() { marked(blocks) } else { blocks };
+            format!(r#"{{"role":"{role}","content":[{blocks}]}}"#)
         });
         write_list(body, "messages", turns);
         if prompt.tools.is_some() {

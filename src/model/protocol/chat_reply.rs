@@ -160,7 +160,16 @@ fn take_call(calls: &mut Vec<PartialCall>, delta: CallDelta) {
         let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
         // Some backends repeat the id and name in every fragment, also in an empty last one.
         let is_echo = !id.is_empty() && function.arguments.as_ref().is_none_or(|text| text == "");
-        let is_whole = || serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();
+        let could_open = function
+            .arguments
+            .as_ref()
+            .and_then(Value::as_str)
+            .is_none_or(|text| text.is_empty() || text.starts_with('{'));
+        let is_whole = || {
+            could_open
+                && call.arguments.trim_end().ends_with('}')
+                && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok()
+        };
         name.is_empty() || call.name.is_empty() || (!other_id && (is_echo || !is_whole()))
     });
     let at = continued.unwrap_or_else(|| {

@@ -10,6 +10,7 @@ use crate::{
 };
 
 const CALL_OPENINGS: [&str; 2] = ["<tool_call>", "<function="];
+const END_OF_THOUGHT: &str = "</think>";
 /// More than any model means to make in one turn.
 const MAX_CALLS: usize = 256;
 
@@ -44,64 +45,81 @@ fn find_unquoted(text: &str, tags: &[&str]) -> Option<usize> {
 }
 
 fn find_in_line(line: &str, tags: &[&str]) -> Option<usize> {
-    let (mut at, mut span) = (0, None);
+    let mut at = 0;
     while let Some(next) = line[at..].find(['`', '<']) {
         at += next;
-        let ticks = line[at..].len() - line[at..].trim_start_matches('`').len();
-        match span {
-            Some(open) if open == ticks => span = None,
-            None if ticks > 0 => span = Some(ticks),
-            None if tags.iter().any(|tag| line[at..].starts_with(tag)) && !line[..at].ends_with(['"', '\'', '“']) => {
-                return Some(at);
-            }
-            _ => {}
+        let rest = &line[at..];
+        let ticks = &rest[..rest.len() - rest.trim_start_matches('`').len()];
+        if ticks.is_empty() && tags.iter().any(|tag| rest.starts_with(tag)) && !line[..at].ends_with(['"', '\'', '“'])
+        {
+            return Some(at);
         }
-        at += ticks.max(1);
+        // A backtick that is never closed opens no span.
+        let span =
+            rest[ticks.len()..].find(ticks).filter(|_| !ticks.is_empty()).map_or(0, |inside| inside + ticks.len());
+        at += ticks.len().max(1) + span;
     }
     None
 }
 
-/// Many templates put the opening tag in the prompt, so the reply may hold only the closing one.
 pub fn separate_thinking(turn: &mut Turn) {
-    const CLOSING: &str = "</think>";
     if turn.reasoning.is_some() {
         return;
     }
     let (thought, text) = match turn.text.trim_start().strip_prefix("<think>") {
-        Some(rest) => rest.split_once(CLOSING).unwrap_or((rest, "")),
-        None if !turn.text.contains(CLOSING) => return,
-        None => {
-            let Some(at) = find_unquoted(&turn.text, &[CLOSING, "<think>", "<tool_call>"]) else { return };
-            let (before, after) = turn.text.split_at(at);
-            let stands_alone =
-                |after: &&str| before.ends_with('\n') || after.is_empty() || after.starts_with(['\n', '<']);
-            let Some(after) = after.strip_prefix(CLOSING).filter(stands_alone) else { return };
-            (before, after)
-        }
+        Some(rest) => rest.split_once(END_OF_THOUGHT).unwrap_or((rest, "")),
+        None => match split_at_lone_closing_tag(&turn.text) {
+            Some(halves) => halves,
+            None => return,
+        },
     };
     let reasoning = Reasoning { field: Reasoning::INLINE, text: thought.trim().to_owned() };
     (turn.text, turn.reasoning) = (text.trim_start().to_owned(), Some(reasoning).filter(|it| !it.text.is_empty()));
 }
 
-/// Keeps what stands between the answer tags, if there are any.
+/// Many templates put the opening tag in the prompt, so the reply may hold only the closing one.
+fn split_at_lone_closing_tag(text: &str) -> Option<(&str, &str)> {
+    let (before, after) = text.split_once(END_OF_THOUGHT).filter(|(before, _)| !before.contains("<think>"))?;
+    let is_unquoted = |tags| find_unquoted(text, tags) == Some(before.len());
+    let is_real = if after.is_empty() || after.starts_with('\n') {
+        // JSON has no line break within a string, so only a fence or an XML value can hold this.
+        let is_fenced = !is_unquoted(&[END_OF_THOUGHT])
+            && ["```", "~~~"].iter().any(|it| before.contains(it) && after.contains(it));
+        !is_fenced && before.rfind("<parameter") <= before.rfind("</parameter>")
+    } else {
+        !(before.ends_with(' ') || after.starts_with(' ')) && is_unquoted(&[END_OF_THOUGHT, "<tool_call>"])
+    };
+    is_real.then_some((before, after))
+}
+
+/// For a reply without calls. Drops an invented result, and keeps what stands between the answer tags.
 pub fn unwrap_answer(text: &mut String) {
-    if let Some(at) = find_unquoted(text, &["<answer>"]) {
-        let rest = &text[at + "<answer>".len()..];
-        *text = rest.rsplit_once("</answer>").map_or(rest, |(answer, _)| answer).trim().to_owned();
-    }
+    let Some(at) = find_unquoted(text, &["<answer>", "<tool_response>"]) else { return };
+    *text = match text[at..].strip_prefix("<answer>") {
+        Some(rest) => rest.rsplit_once("</answer>").map_or(rest, |(answer, _)| answer).trim().to_owned(),
+        None if text[..at].trim().is_empty() => String::new(),
+        None => return,
+    };
 }
 
 /// Moves calls from the text to the turn's list, and returns whether there were any.
 pub fn take_calls(reply: &mut Reply, prompt: &Prompt, mode: Mode) -> bool {
-    let text = reply.turn.text.as_str();
-    let is_bare_object = text.trim_start().starts_with('{');
+    let text = reply.turn.text.trim_start();
+    let is_bare_object = text.starts_with('{');
     let may_hold_calls = is_bare_object || CALL_OPENINGS.iter().any(|tag| text.contains(tag));
     if prompt.tools.is_none() || !reply.turn.calls.is_empty() || !may_hold_calls {
         return false;
     }
+    let first = find_unquoted(text, &["<answer>", CALL_OPENINGS[0], CALL_OPENINGS[1]]).map(|at| &text[at..]);
+    if first.is_some_and(|rest| rest.starts_with("<answer>")) && text.trim_end().ends_with("</answer>") {
+        return false;
+    }
     let functions = prompt.functions();
-    let is_offered =
-        |call: &PartialCall| functions.iter().any(|it| text_of(&it["name"]).eq_ignore_ascii_case(&call.name));
+    // By its first word, so that `read_file` reaches the toolbox, which knows the aliases.
+    let is_offered = |call: &PartialCall| {
+        let names = [call.name.as_str(), call.name.split('_').next().unwrap_or_default()];
+        functions.iter().any(|it| names.iter().any(|name| text_of(&it["name"]).eq_ignore_ascii_case(name)))
+    };
     let mut found = scan(text, &functions);
     if found.calls.is_empty() && is_bare_object {
         let whole =
@@ -111,7 +129,10 @@ pub fn take_calls(reply: &mut Reply, prompt: &Prompt, mode: Mode) -> bool {
         found = Found { calls: call.map(|call| (call, text.trim())).into_iter().collect(), ..Found::default() };
     }
     // Markup that the model has been shown is being repeated, not meant.
-    let shown = prompt.messages.iter().filter(|entry| matches!(entry.message, Message::Tool(_) | Message::User(_)));
+    let shown = prompt.messages.iter().filter(|entry| match entry.message {
+        Message::User(_) => mode == Mode::Leaked,
+        ref other => matches!(other, Message::Tool(_)),
+    });
     let is_an_echo = |markup: &str| shown.clone().any(|entry| entry.message.text().contains(markup));
     let is_meant = mode == Mode::Asked || (!found.goes_on && found.calls.iter().all(|(call, _)| is_offered(call)));
     if found.calls.is_empty() || !is_meant || found.calls.iter().any(|(_, markup)| is_an_echo(markup)) {
@@ -139,25 +160,28 @@ struct Found<'a> {
 
 fn scan<'a>(mut text: &'a str, functions: &[Value]) -> Found<'a> {
     let mut found = Found::default();
-    while let Some(at) = find_unquoted(text, &[CALL_OPENINGS[0], CALL_OPENINGS[1], "<tool_response>"]) {
+    for _ in 0..MAX_CALLS {
+        let Some(at) = find_unquoted(text, &[CALL_OPENINGS[0], CALL_OPENINGS[1], "<tool_response>"]) else { break };
         let (words, markup) = text.split_at(at);
         found.words += words;
         // What follows an invented result rests on it.
-        if found.calls.len() == MAX_CALLS || (markup.starts_with("<tool_response>") && !found.calls.is_empty()) {
+        if markup.starts_with("<tool_response>") && !found.calls.is_empty() {
             return found;
         }
         let inner = markup.strip_prefix("<tool_call>").unwrap_or(markup).trim_start();
-        let (call, rest) = match inner.strip_prefix("<function=") {
-            Some(function) => xml_call(function, functions),
-            None if inner.starts_with('{') => json_call(inner),
+        let inner = inner.strip_prefix("```json").unwrap_or(inner).trim_start();
+        let (calls, rest) = match inner.strip_prefix("<function=").map(|function| xml_call(function, functions)) {
+            Some((call, rest)) => (vec![call], rest),
+            None if inner.starts_with(['{', '[']) => json_calls(inner),
             None => {
                 found.words.push('<');
                 text = &markup[1..];
                 continue;
             }
         };
-        text = rest.trim_start().strip_prefix("</tool_call>").unwrap_or(rest);
-        found.calls.push((call, markup[..markup.len() - text.len()].trim_end()));
+        text = rest.trim_start_matches(['`', ' ', '\n', '\r']).strip_prefix("</tool_call>").unwrap_or(rest);
+        let markup = markup[..markup.len() - text.len()].trim_end();
+        found.calls.extend(calls.into_iter().take(MAX_CALLS).map(|call| (call, markup)));
     }
     found.words += text;
     found.goes_on = !text.trim().is_empty();
@@ -165,7 +189,7 @@ fn scan<'a>(mut text: &'a str, functions: &[Value]) -> Found<'a> {
 }
 
 /// A call that cannot be read keeps its text as its arguments, so that the model is told what was wrong.
-fn json_call(text: &str) -> (PartialCall, &str) {
+fn json_calls(text: &str) -> (Vec<PartialCall>, &str) {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let end = match values.next() {
         Some(Ok(_)) => values.byte_offset(),
@@ -175,13 +199,16 @@ fn json_call(text: &str) -> (PartialCall, &str) {
     // JSON5 would quietly drop the backslash of `\d`.
     let lenient =
         || (!json.contains('\\') && json.matches(['{', '[']).count() < 100).then(|| json5::from_str(json).ok())?;
-    let call = serde_json::from_str::<Value>(json).ok().or_else(lenient).as_ref().and_then(call_in);
+    let calls = match serde_json::from_str::<Value>(json).ok().or_else(lenient) {
+        Some(Value::Array(list)) if !list.is_empty() => list.iter().map(call_in).collect(),
+        one => one.as_ref().and_then(call_in).map(|call| vec![call]),
+    };
     let unreadable = || {
         let after_key = json.split_once("name").map_or("", |(_, rest)| rest.trim_start_matches(['"', '\'', ':', ' ']));
         let name = after_key.split(['"', '\'']).next().unwrap_or_default().to_owned();
         PartialCall { name, arguments: json.trim().to_owned(), ..PartialCall::default() }
     };
-    (call.unwrap_or_else(unreadable), rest)
+    (calls.unwrap_or_else(|| vec![unreadable()]), rest)
 }
 
 fn call_in(object: &Value) -> Option<PartialCall> {
@@ -190,7 +217,7 @@ fn call_in(object: &Value) -> Option<PartialCall> {
     Some(PartialCall { name, arguments: arguments.map(to_json).unwrap_or_default(), ..PartialCall::default() })
 }
 
-/// `NAME><parameter=KEY>value</parameter>…</function>`, where any closing tag may be missing.
+/// `NAME><parameter=KEY>value</parameter>…</function>`, where some closing tags may be missing.
 fn xml_call<'a>(text: &'a str, functions: &[Value]) -> (PartialCall, &'a str) {
     let (name, mut rest) = text.split_once('>').unwrap_or((text, ""));
     let function = functions.iter().find(|function| function["name"] == name).unwrap_or(&Value::Null);
@@ -198,11 +225,20 @@ fn xml_call<'a>(text: &'a str, functions: &[Value]) -> (PartialCall, &'a str) {
     while let Some(parameter) = rest.trim_start().strip_prefix("<parameter") {
         let (key, value) = parameter.split_once('>').unwrap_or((parameter, ""));
         let key = key.rsplit('=').next().unwrap_or_default().trim_matches(['"', ' ']);
-        let ends = ["</parameter>", "\n<parameter=", "</function>", "</tool_call>"];
-        let starts = value.match_indices(['<', '\n']).map(|(at, _)| at);
-        let end =
-            starts.into_iter().find(|at| ends.iter().any(|tag| value[*at..].starts_with(tag))).unwrap_or(value.len());
-        rest = value[end..].strip_prefix(ends[0]).unwrap_or(&value[end..]);
+        let room = &value[..value.find("\n<parameter=").unwrap_or(value.len())];
+        let closed = ["</parameter>", "</function>", "</tool_call>"].into_iter().find_map(|tag| room.find(tag));
+        // A value with nothing at all after it may have been cut.
+        let Some(end) = closed.or((room.len() < value.len()).then_some(room.len())) else {
+            return (
+                PartialCall {
+                    name: name.to_owned(),
+                    arguments: format!("<parameter{parameter}"),
+                    ..PartialCall::default()
+                },
+                "",
+            );
+        };
+        rest = value[end..].strip_prefix("</parameter>").unwrap_or(&value[end..]);
         let value = value[..end].strip_prefix('\n').unwrap_or(&value[..end]);
         let value = value.strip_suffix('\n').unwrap_or(value);
         let kind = function["parameters"]["properties"][key]["type"].as_str().filter(|kind| *kind != "string");

@@ -91,6 +91,7 @@ impl<'a> Prompt<'a> {
 
     fn translated(&self, entry: &'a Entry, translate: impl Fn(&Message) -> String) -> Cow<'a, str> {
         let Dialect { protocol, refuses_reasoning, demands_reasoning, demands_signatures, .. } = self.dialect;
+        // One number for all that decides how a message is spelt.
         let flags = [refuses_reasoning, demands_reasoning, demands_signatures];
         entry.translated(flags.into_iter().fold(protocol as u8, |key, flag| key << 1 | u8::from(flag)), translate)
     }
@@ -108,6 +109,12 @@ impl<'a> Prompt<'a> {
             _ => (None, self.messages),
         }
     }
+}
+
+/// Each run of messages from one side, with its role. A tool's result is on the user's side.
+fn turns(messages: &[Arc<Entry>]) -> impl Iterator<Item = (&'static str, &[Arc<Entry>])> {
+    let role = |entry: &Entry| if matches!(entry.message, Message::Assistant(_)) { "assistant" } else { "user" };
+    messages.chunk_by(move |a, b| role(a) == role(b)).map(move |entries| (role(&entries[0]), entries))
 }
 
 /// Appends `,"name":[items]`.

@@ -15,7 +15,7 @@ const LAYOUT: Layout = Layout {
     sealed_field: Sealed::RESPONSES,
     text_type: "message",
     call_type: "function_call",
-    text: |text| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
+    text: |text| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]}),
     call: |call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_json()}),
 };
 
@@ -76,6 +76,11 @@ impl Protocol for Responses {
 
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
         LAYOUT.tidy(reply, prompt);
+        // Commentary announces work, and is no answer.
+        let last = reply.turn.sealed.iter().flat_map(|sealed| &sealed.parts).rfind(|part| part["type"] == "message");
+        if reply.turn.calls.is_empty() && last.is_some_and(|part| part["phase"] == "commentary") {
+            reply.turn.text.clear();
+        }
     }
 }
 

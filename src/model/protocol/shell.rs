@@ -7,6 +7,8 @@ use crate::model::{Finish, reply::PartialCall};
 
 const HOW: &str = "To run a shell command, reply with only the command, in a ```bash block.";
 
+const FENCES: [&str; 3] = ["```bash", "```sh", "```shell"];
+
 pub struct Shell;
 
 impl Protocol for Shell {
@@ -29,17 +31,43 @@ impl Protocol for Shell {
     /// A block that follows other words is shown to the user, not run. What follows the block is invented.
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
         markup::separate_thinking(&mut reply.turn);
-        let block = ["```bash\n", "```sh\n"].iter().find_map(|fence| reply.turn.text.trim_start().strip_prefix(fence));
-        let (Some(block), Some(tool)) = (block, prompt.functions().pop()) else { return };
-        let closed = block.split_once("\n```").map(|(command, _)| command);
-        let arguments = json!({"command": closed.unwrap_or(block).trim()}).to_string();
-        if closed.is_some() || reply.finish == Finish::Stop {
+        let (fence, block) = reply.turn.text.trim_start().split_once('\n').unwrap_or_default();
+        let tool = prompt.functions().pop().filter(|_| FENCES.contains(&fence.trim_end()));
+        let Some(tool) = tool else {
+            markup::take_calls(reply, prompt, markup::Mode::Leaked);
+            return;
+        };
+        // A block that is not closed may have been cut, so it is left as arguments that cannot be read.
+        let arguments =
+            command_in(block).map_or_else(|| "```".to_owned(), |command| json!({"command": command}).to_string());
+        if reply.finish == Finish::Stop {
             reply.finish = Finish::ToolCalls;
         }
         reply.turn.text.clear();
         PartialCall { name: text_of(&tool["name"]).to_owned(), arguments, ..PartialCall::default() }
             .add_to(&mut reply.turn);
     }
+}
+
+/// Up to the closing fence. A fence within a here-document is part of the command.
+fn command_in(block: &str) -> Option<&str> {
+    let (mut end, mut delimiter) = (0, None);
+    for line in block.split_inclusive('\n') {
+        match delimiter {
+            Some(word) if line.trim() == word => delimiter = None,
+            Some(_) => {}
+            None if line.trim() == "```" => return Some(block[..end].trim()),
+            None => delimiter = here_document_in(line),
+        }
+        end += line.len();
+    }
+    None
+}
+
+fn here_document_in(line: &str) -> Option<&str> {
+    let after = line.split_once("<<")?.1.trim_start_matches(['-', ' ', '\'', '"', '\\']);
+    let word = after.split(|c: char| !c.is_alphanumeric() && c != '_').next()?;
+    word.starts_with(char::is_alphabetic).then_some(word)
 }
 
 fn spelt_out(message: &Message) -> String {

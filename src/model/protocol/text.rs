@@ -65,9 +65,7 @@ pub fn write_turns(body: &mut String, prompt: &Prompt, how: &str, spell: fn(&Mes
         quoted[1..quoted.len() - 1].to_owned()
     };
     // Many chat templates demand that the user and the assistant take turns.
-    let is_assistant = |entry: &Entry| matches!(entry.message, Message::Assistant(_));
-    let turns = messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(|entries| {
-        let role = if is_assistant(&entries[0]) { "assistant" } else { "user" };
+    let turns = turns(messages).map(|(role, entries)| {
         if entries.iter().any(|entry| entry.message.images().next().is_some()) {
             let parts = entries.iter().flat_map(|entry| match &entry.message {
                 Message::User(parts) => parts.iter().map(|part| json!(part)).collect(),
