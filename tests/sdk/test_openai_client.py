@@ -11,7 +11,7 @@ TASK = "Run notes.sh and tell me the sample number that it prints."
 
 @pytest.fixture
 def number(request, tmp_path):
-    """A value that the model can only learn by running notes.sh, seeded so that a failure repeats."""
+    """A value that the model can only learn from notes.sh, seeded so that a failure repeats."""
     value = str(random.Random(request.node.name).randrange(10000, 100000))
     (tmp_path / "notes.sh").write_text(f"echo The sample number is $(({value} + 1 - 1)).\n")
     return value

@@ -1,16 +1,15 @@
-//! Reasoning, calls and answers that a model writes as tags in its text.
+//! Calls that a model writes as markup in its text.
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Prompt, text_of};
+use super::{Prompt, tags::find_unquoted, text_of};
 use crate::{
-    message::{Message, Object, Reasoning, Turn, to_json},
+    message::{Message, Object, to_json},
     model::{Finish, Reply, reply::PartialCall},
 };
 
 const CALL_OPENINGS: [&str; 2] = ["<tool_call>", "<function="];
-const END_OF_THOUGHT: &str = "</think>";
 /// More than any model means to make in one turn.
 const MAX_CALLS: usize = 256;
 
@@ -20,86 +19,6 @@ pub enum Mode {
     Asked,
     /// It was not, so only a reply that ends in calls to tools on offer counts.
     Leaked,
-}
-
-/// Where one of `tags` first stands outside a code span, a fenced block, a block quote and quotation marks.
-fn find_unquoted(text: &str, tags: &[&str]) -> Option<usize> {
-    let (mut offset, mut fence) = (0, None::<&str>);
-    for line in text.split_inclusive('\n') {
-        let start = line.trim_start();
-        let marks = ['`', '~'].map(|mark| &start[..start.len() - start.trim_start_matches(mark).len()]);
-        let marks = marks.into_iter().find(|marks| marks.len() >= 3 && !start[marks.len()..].contains('`'));
-        match (fence, marks) {
-            (Some(open), Some(marks)) if marks.starts_with(open) => fence = None,
-            (None, Some(_)) => fence = marks,
-            (None, None) if !start.starts_with('>') && !line.starts_with("    ") => {
-                if let Some(at) = find_in_line(line, tags) {
-                    return Some(offset + at);
-                }
-            }
-            _ => {}
-        }
-        offset += line.len();
-    }
-    None
-}
-
-fn find_in_line(line: &str, tags: &[&str]) -> Option<usize> {
-    let mut at = 0;
-    while let Some(next) = line[at..].find(['`', '<']) {
-        at += next;
-        let rest = &line[at..];
-        let ticks = &rest[..rest.len() - rest.trim_start_matches('`').len()];
-        if ticks.is_empty() && tags.iter().any(|tag| rest.starts_with(tag)) && !line[..at].ends_with(['"', '\'', '“'])
-        {
-            return Some(at);
-        }
-        // A backtick that is never closed opens no span.
-        let span =
-            rest[ticks.len()..].find(ticks).filter(|_| !ticks.is_empty()).map_or(0, |inside| inside + ticks.len());
-        at += ticks.len().max(1) + span;
-    }
-    None
-}
-
-pub fn separate_thinking(turn: &mut Turn) {
-    if turn.reasoning.is_some() {
-        return;
-    }
-    let (thought, text) = match turn.text.trim_start().strip_prefix("<think>") {
-        Some(rest) => rest.split_once(END_OF_THOUGHT).unwrap_or((rest, "")),
-        None => match split_at_lone_closing_tag(&turn.text) {
-            Some(halves) => halves,
-            None => return,
-        },
-    };
-    let reasoning = Reasoning { field: Reasoning::INLINE, text: thought.trim().to_owned() };
-    (turn.text, turn.reasoning) = (text.trim_start().to_owned(), Some(reasoning).filter(|it| !it.text.is_empty()));
-}
-
-/// Many templates put the opening tag in the prompt, so the reply may hold only the closing one.
-fn split_at_lone_closing_tag(text: &str) -> Option<(&str, &str)> {
-    let (before, after) = text.split_once(END_OF_THOUGHT).filter(|(before, _)| !before.contains("<think>"))?;
-    let is_unquoted = |tags| find_unquoted(text, tags) == Some(before.len());
-    let is_real = if after.is_empty() || after.starts_with('\n') {
-        // JSON has no line break within a string, so only a fence or an XML value can hold this.
-        let is_fenced = !is_unquoted(&[END_OF_THOUGHT])
-            && ["```", "~~~"].iter().any(|it| before.contains(it) && after.contains(it));
-        !is_fenced && before.rfind("<parameter") <= before.rfind("</parameter>")
-    } else {
-        !(before.ends_with(' ') || after.starts_with(' ')) && is_unquoted(&[END_OF_THOUGHT, "<tool_call>"])
-    };
-    is_real.then_some((before, after))
-}
-
-/// For a reply without calls. Drops an invented result, and keeps what stands between the answer tags.
-pub fn unwrap_answer(text: &mut String) {
-    let Some(at) = find_unquoted(text, &["<answer>", "<tool_response>"]) else { return };
-    *text = match text[at..].strip_prefix("<answer>") {
-        Some(rest) => rest.rsplit_once("</answer>").map_or(rest, |(answer, _)| answer).trim().to_owned(),
-        None if text[..at].trim().is_empty() => String::new(),
-        None => return,
-    };
 }
 
 /// Moves calls from the text to the turn's list, and returns whether there were any.
@@ -254,6 +173,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::{
+        message::Turn,
+        model::protocol::tags::{separate_thinking, unwrap_answer},
+    };
 
     fn soup() -> impl Strategy<Value = String> {
         let tags = [

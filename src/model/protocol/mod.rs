@@ -6,6 +6,7 @@ mod chat_reply;
 mod markup;
 mod responses;
 mod shell;
+mod tags;
 mod text;
 
 use std::{borrow::Cow, sync::Arc};
@@ -37,7 +38,7 @@ pub trait Protocol: Sync {
 
     /// Takes out of a finished reply's text what does not belong there.
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
-        markup::separate_thinking(&mut reply.turn);
+        tags::separate_thinking(&mut reply.turn);
         markup::take_calls(reply, prompt, markup::Mode::Leaked);
     }
 }
@@ -195,7 +196,7 @@ impl Layout {
 
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
         self.keep_only_if_needed(&mut reply.turn);
-        markup::separate_thinking(&mut reply.turn);
+        tags::separate_thinking(&mut reply.turn);
         if markup::take_calls(reply, prompt, markup::Mode::Leaked) {
             reply.turn.sealed.iter_mut().for_each(|sealed| sealed.parts.retain(|part| part["type"] != self.text_type));
         }

@@ -41,9 +41,9 @@ impl Protocol for Text {
     }
 
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
-        markup::separate_thinking(&mut reply.turn);
+        tags::separate_thinking(&mut reply.turn);
         if !markup::take_calls(reply, prompt, markup::Mode::Asked) && reply.turn.calls.is_empty() {
-            markup::unwrap_answer(&mut reply.turn.text);
+            tags::unwrap_answer(&mut reply.turn.text);
         }
     }
 }
