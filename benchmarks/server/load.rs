@@ -18,12 +18,14 @@ pub async fn drive(
 ) -> Result<Vec<Duration>> {
     let one = async |_| {
         let (tag, began) = (backend.new_tag(), Instant::now());
-        let mut body = json!({"model": "RH", "messages": [{"role": "user", "content": format!("Carry out {tag}.")}]});
+        let (route, list) =
+            if server.over_responses { ("responses", "input") } else { ("chat/completions", "messages") };
+        let mut body = json!({"model": "RH", list: [{"role": "user", "content": format!("Carry out {tag}.")}]});
         if let Some(workspace) = &server.workspace {
             body["workspace-root"] = json!(workspace);
         }
         let mut request =
-            server.client.post(format!("{}/chat/completions", server.url)).header("content-type", "application/json");
+            server.client.post(format!("{}/{route}", server.url)).header("content-type", "application/json");
         let leaves = fastrand::f64() < leaving;
         if leaves {
             request = request.timeout(Duration::from_millis(fastrand::u64(1..400)));
@@ -36,8 +38,10 @@ pub async fn drive(
             Err(error) if leaves && error.is_timeout() => return Ok(None),
             reply => reply?,
         };
+        let json: Value = serde_json::from_str(&reply)?;
+        let last_item = json["output"].as_array().and_then(|items| items.last());
         ensure!(
-            serde_json::from_str::<Value>(&reply)?["choices"][0]["message"]["content"] == tag,
+            *last_item.map_or(&json["choices"][0]["message"]["content"], |item| &item["content"][0]["text"]) == tag,
             "a wrong answer: {reply}"
         );
         Ok(Some(began.elapsed()))

@@ -6,6 +6,7 @@ mod documents;
 mod load;
 mod server;
 mod soak;
+mod stored;
 mod workloads;
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
@@ -18,7 +19,7 @@ use crate::{backend::Backend, server::Server, workloads::Workload};
 
 #[derive(Parser)]
 struct Flags {
-    /// Workloads to run, `documents` or `soak`; all by default
+    /// Workloads to run, `documents`, `stored` or `soak`; all by default
     names: Vec<String>,
     /// The `bin` folder of the peers' virtual environment
     #[arg(long)]
@@ -49,7 +50,8 @@ const FIGURES: [(&str, bool); 8] = [
 async fn main() -> Result<()> {
     let flags = Flags::parse();
     let workloads = workloads::all();
-    let names: Vec<&str> = workloads.iter().map(|workload| workload.name).chain(["documents", "soak"]).collect();
+    let names: Vec<&str> =
+        workloads.iter().map(|workload| workload.name).chain(["documents", "stored", "soak"]).collect();
     ensure!(flags.names.iter().all(|name| names.contains(&name.as_str())), "the workloads are {}", names.join(", "));
     let is_chosen = |name: &str| flags.names.is_empty() || flags.names.iter().any(|chosen| chosen == name);
     let peers = flags.peers.as_deref().filter(|_| !flags.no_peer);
@@ -78,6 +80,9 @@ async fn main() -> Result<()> {
         _ if !is_chosen("documents") => {}
         Some(corpus) => documents::run(corpus, peers).await?,
         None => println!("\nThe documents were not measured: give --corpus."),
+    }
+    if is_chosen("stored") {
+        stored::run().await?;
     }
     if is_chosen("soak") { soak::run().await } else { Ok(()) }
 }

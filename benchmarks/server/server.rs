@@ -35,6 +35,9 @@ pub struct Server {
     pub client: reqwest::Client,
     pub workspace: Option<PathBuf>,
     pub runs: PathBuf,
+    pub over_responses: bool,
+    command: Command,
+    log: PathBuf,
     process: Child,
     _home: TempDir,
 }
@@ -49,8 +52,9 @@ impl Server {
         let inherited =
             ["PATH", "HOME", "TIKTOKEN_CACHE_DIR"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let output = File::create(&log)?;
-        let process = Command::new(&command[0])
-            .args(&command[1..])
+        let (arguments, mut command) = (&command[1..], Command::new(&command[0]));
+        let process = command
+            .args(arguments)
             .args([
                 "--port",
                 &port.to_string(),
@@ -73,18 +77,39 @@ impl Server {
         let client =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(900)).build()?;
         let workspace = Some(workspace).filter(|_| !workload.files.is_empty());
-        let mut server =
-            Self { url: format!("http://127.0.0.1:{port}/v1"), client, workspace, runs, process, _home: home };
-        for _ in 0..6000 {
-            if server.client.get(format!("{}/health", server.url)).send().await.is_ok() {
-                return Ok(server);
+        let mut server = Self {
+            url: format!("http://127.0.0.1:{port}/v1"),
+            client,
+            workspace,
+            runs,
+            over_responses: workload.over_responses,
+            command,
+            log,
+            process,
+            _home: home,
+        };
+        server.wait_until_healthy().await?;
+        Ok(server)
+    }
+
+    pub async fn restart(&mut self) -> Result<()> {
+        self.process.kill()?;
+        self.process.wait()?;
+        self.process = self.command.spawn()?;
+        self.wait_until_healthy().await
+    }
+
+    async fn wait_until_healthy(&mut self) -> Result<()> {
+        for _ in 0..60_000 {
+            if self.client.get(format!("{}/health", self.url)).send().await.is_ok() {
+                return Ok(());
             }
-            if server.process.try_wait()?.is_some() {
+            if self.process.try_wait()?.is_some() {
                 break;
             }
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            tokio::time::sleep(Duration::from_millis(1)).await;
         }
-        bail!("the server did not start:\n{}", fs::read_to_string(log)?)
+        bail!("the server did not start:\n{}", fs::read_to_string(&self.log)?)
     }
 
     fn proc(&self, name: &str) -> PathBuf {

@@ -18,6 +18,7 @@ pub struct Workload {
     pub files: Vec<(String, String)>,
     pub model_time: Duration,
     pub compaction_trigger: &'static str,
+    pub over_responses: bool,
 }
 
 pub fn workload(name: &'static str, (runs, peer_runs): (usize, usize), concurrency: usize) -> Workload {
@@ -31,6 +32,7 @@ pub fn workload(name: &'static str, (runs, peer_runs): (usize, usize), concurren
         files: Vec::new(),
         model_time: Duration::ZERO,
         compaction_trigger: "128k",
+        over_responses: false,
     }
 }
 
@@ -46,8 +48,10 @@ pub fn all() -> Vec<Workload> {
     let with_notes = |workload| Workload { calls: notes.clone(), expected: "closed".into(), ..workload };
     vec![
         workload("answer", (5000, 300), 32),
+        Workload { over_responses: true, ..workload("answer-responses", (5000, 0), 32) },
         workload("alone", (2000, 100), 1),
         with_notes(workload("files", (1000, 100), 32)),
+        with_notes(Workload { over_responses: true, ..workload("files-responses", (1000, 0), 32) }),
         Workload { calls: commands, expected: "21605".into(), ..workload("shell", (500, 100), 32) },
         Workload { model_time: Duration::from_millis(500), ..with_notes(workload("crowd", (500, 500), 500)) },
         reading(200, workload("turns-200", (30, 2), 1)),

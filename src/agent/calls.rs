@@ -9,7 +9,7 @@ use super::{Agent, Failure, Limit, Stop, profile::Moment, prompt, repeats::Verdi
 use crate::{
     message::{Image, Message, Part, ToolCall, ToolResult},
     model::Leash,
-    tools::{Called, Output, ToolError},
+    tools::{Called, Handover, Output, ToolError},
 };
 
 const MAX_AT_ONCE: usize = 8;
@@ -22,18 +22,33 @@ const STOPPED_FIRST: &str = "Not run: the run was stopped first.";
 struct Aftermath {
     stop: Option<Stop>,
     pictures: Vec<Image>,
+    for_client: Vec<ToolCall>,
 }
 
 impl Agent<'_> {
-    /// With a `refusal`, that is every result, and nothing runs.
-    pub(super) async fn answer_calls(&mut self, calls: &[ToolCall], refusal: Option<&str>) -> Result<(), Stop> {
+    /// Returns the calls that are the client's to answer. With a `refusal`, that is every result, and nothing runs.
+    pub(super) async fn answer_calls(
+        &mut self,
+        calls: &[ToolCall],
+        refusal: Option<&str>,
+    ) -> Result<Vec<ToolCall>, Stop> {
         let toolbox = self.toolbox.clone();
         let groups = calls.chunk_by(|a, b| toolbox.only_reads(a) && toolbox.only_reads(b));
         let (mut after, mut unanswered) = (Aftermath::default(), calls.len());
         for group in groups.flat_map(|group| group.chunks(MAX_AT_ONCE)) {
             for (call, (called, took)) in group.iter().zip(self.run_together(group, refusal, &mut after.stop).await) {
-                let mut result = self.result_of(call, called, &mut after).await;
                 unanswered -= 1;
+                let called = match called {
+                    Ok(Output { handover: Some(Handover::Client(theirs)), .. }) => {
+                        if !self.contract.one_call_at_a_time || after.for_client.is_empty() {
+                            after.for_client.push(ToolCall { id: call.id.clone(), ..theirs });
+                            continue;
+                        }
+                        Err(ToolError::Mistake("Not run: call these tools one at a time.".to_owned()))
+                    }
+                    called => called,
+                };
+                let mut result = self.result_of(call, called, &mut after).await;
                 match (unanswered == 0).then(|| self.repeats.end_round(self.profile.settings.max_repeats)) {
                     Some(Verdict::Tell) => result.text += prompt::REPEATING,
                     Some(Verdict::Stop) => _ = after.stop.get_or_insert(Stop::Limit(Limit::Repeats)),
@@ -41,6 +56,10 @@ impl Agent<'_> {
                 }
                 self.prompt.push(self.session.add_result(result, took));
             }
+        }
+        for call in after.for_client.extract_if(.., |_| after.stop.is_some()) {
+            let result = ToolResult { call, text: format!("Error: {STOPPED_FIRST}"), failed: true };
+            self.prompt.push(self.session.add_result(result, Duration::ZERO));
         }
         // Backends take pictures only from the user, and only after all of a turn's results.
         if !after.pictures.is_empty() {
@@ -50,7 +69,7 @@ impl Agent<'_> {
                 .flat_map(|image| [Part::Text(format!("[{}]", image.path)), Part::Image(image)]);
             self.append(Message::User(labelled.collect()));
         }
-        after.stop.map_or(Ok(()), Err)
+        after.stop.map_or(Ok(after.for_client), Err)
     }
 
     async fn result_of(&mut self, call: &ToolCall, called: Called, after: &mut Aftermath) -> ToolResult {
@@ -98,8 +117,8 @@ impl Agent<'_> {
             calls.iter().map(|_| unrun("Interrupted: the run was stopped during this call.")).collect()
         });
         for (called, took) in &mut results {
-            if let Some(task) = called.as_mut().ok().and_then(|output| output.sub_task.take()) {
-                (*called, *took) = (self.delegate(task, stop).await, began.elapsed());
+            if let Ok(Output { handover: Some(Handover::Helper(task)), .. }) = called {
+                (*called, *took) = (self.delegate(std::mem::take(task), stop).await, began.elapsed());
             }
         }
         results

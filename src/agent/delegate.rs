@@ -2,7 +2,7 @@
 
 use futures_util::{FutureExt, future::BoxFuture};
 
-use super::{Agent, Failure, Outcome, Stop};
+use super::{Agent, Contract, Conversation, Failure, Outcome, Stop};
 use crate::{
     message::Message,
     tools::{Called, DELEGATE, ToolError},
@@ -14,12 +14,13 @@ impl Agent<'_> {
         async move {
             let profile = self.profile.delegate.as_deref().unwrap_or(self.profile);
             let parent = self.session.descend(profile);
-            let mut helper = Agent::new(self.session, profile, self.tools);
+            let contract = Contract::default();
+            let mut helper = Agent::new(self.session, profile, &contract, self.tools);
             helper.toolbox = helper.toolbox.without(DELEGATE);
-            let outcome = helper.run(&[], vec![Message::user(task)]).await;
+            let outcome = helper.run(&[], Conversation { messages: vec![Message::user(task)], task: 0 }).await;
             self.session.ascend(parent);
             match outcome {
-                Outcome::Answered(text) => Ok(text.into()),
+                Outcome::Answered(text) | Outcome::Waiting { text, .. } => Ok(text.into()),
                 Outcome::CutShort { text, limit } => {
                     Ok(format!("{text}\n[The helper reached {}.]", limit.describe()).into())
                 }

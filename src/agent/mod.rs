@@ -3,6 +3,7 @@
 mod asking;
 mod calls;
 mod context;
+mod contract;
 mod delegate;
 mod event;
 mod excerpt;
@@ -16,11 +17,14 @@ mod steering;
 
 use std::sync::Arc;
 
+pub use contract::Contract;
 pub use event::{Compaction, Event, ModelCall, Purpose, Sink, Trigger};
+pub use opening::Conversation;
 pub use outcome::{Failure, Limit, Outcome, Stop};
 pub use session::{Ask, Session};
 
 use self::{
+    contract::MAX_REPAIRS,
     profile::{Moment, Profile},
     steering::{Steering, Subject},
 };
@@ -37,25 +41,44 @@ const MAX_EMPTY_REPLIES: u32 = 2;
 pub struct Agent<'a> {
     session: &'a mut Session,
     profile: &'a Profile,
+    contract: &'a Contract,
     toolbox: Arc<Toolbox>,
     tools: &'a Arc<ToolContext>,
     prompt: Vec<Arc<Entry>>,
     /// How many of the prompt's first messages are the system prompt and the client's.
     given: usize,
     rounds: u64,
+    repairs: u32,
     repeats: repeats::Repeats,
     steering: Steering,
 }
 
 impl<'a> Agent<'a> {
-    pub fn new(session: &'a mut Session, profile: &'a Profile, tools: &'a Arc<ToolContext>) -> Self {
+    pub fn new(
+        session: &'a mut Session,
+        profile: &'a Profile,
+        contract: &'a Contract,
+        tools: &'a Arc<ToolContext>,
+    ) -> Self {
         let toolbox = if session.is_blind() { profile.toolbox.without(READ_IMAGE) } else { profile.toolbox.clone() };
         let (repeats, steering) = Default::default();
-        Self { session, profile, toolbox, tools, prompt: Vec::new(), given: 0, rounds: 0, repeats, steering }
+        Self {
+            session,
+            profile,
+            contract,
+            repairs: 0,
+            toolbox,
+            tools,
+            prompt: Vec::new(),
+            given: 0,
+            rounds: 0,
+            repeats,
+            steering,
+        }
     }
 
     /// `instructions` join the system prompt.
-    pub async fn run(mut self, instructions: &[&str], conversation: Vec<Message>) -> Outcome {
+    pub async fn run(mut self, instructions: &[&str], conversation: Conversation) -> Outcome {
         self.open(instructions, conversation).await;
         let ended = match self.work().await {
             // What little time is left goes to the parent's answer.
@@ -74,13 +97,14 @@ impl<'a> Agent<'a> {
             let (calls, text) = (reply.message.calls(), reply.message.text());
             if !calls.is_empty() {
                 empty_replies = 0;
-                self.answer_calls(calls, (finish == Finish::Length).then_some(prompt::CALL_CUT_OFF)).await?;
+                let calls =
+                    self.answer_calls(calls, (finish == Finish::Length).then_some(prompt::CALL_CUT_OFF)).await?;
+                if !calls.is_empty() {
+                    return Ok(Outcome::Waiting { text: text.into_owned(), calls });
+                }
             } else if !text.trim().is_empty() {
-                let advice = self.consult(Moment::Answer, |it| Subject { text: text.to_string(), ..it.latest() }).await;
-                match (advice.words.into_iter().next(), advice.stop) {
-                    (_, Some(_)) => return Ok(Outcome::CutShort { text: text.into_owned(), limit: Limit::Rule }),
-                    (Some(objection), None) => self.append(Message::user(objection)),
-                    (None, None) => return Ok(Outcome::from_reply(text.into_owned(), finish)),
+                if let Some(outcome) = self.judge(&text, finish).await {
+                    return Ok(outcome);
                 }
             } else if empty_replies < MAX_EMPTY_REPLIES {
                 empty_replies += 1;
@@ -89,6 +113,33 @@ impl<'a> Agent<'a> {
                 return Err(Failure::no_text(finish).into());
             }
         }
+    }
+
+    /// `None` if the answer has been sent back, by the client's contract or the profile's rules.
+    async fn judge(&mut self, text: &str, finish: Finish) -> Option<Outcome> {
+        let objection = match self.contract.accept(text).await {
+            Err(_) if finish == Finish::Length => return Some(Outcome::from_reply(text.to_owned(), finish)),
+            Err(objection) if self.repairs == MAX_REPAIRS => {
+                return Some(Outcome::Failed(Failure::broken_contract(&objection)));
+            }
+            Err(objection) => {
+                self.repairs += 1;
+                if self.contract.must_call {
+                    self.toolbox = Toolbox::empty().with(&self.contract.tools);
+                }
+                objection
+            }
+            Ok(text) => {
+                let advice = self.consult(Moment::Answer, |it| Subject { text: text.clone(), ..it.latest() }).await;
+                match (advice.words.into_iter().next(), advice.stop) {
+                    (_, Some(_)) => return Some(Outcome::CutShort { text, limit: Limit::Rule }),
+                    (Some(objection), None) => objection,
+                    (None, None) => return Some(Outcome::from_reply(text, finish)),
+                }
+            }
+        };
+        self.append(Message::user(objection));
+        None
     }
 
     async fn begin_round(&mut self) -> Result<(), Stop> {

@@ -16,23 +16,41 @@ const MAX_LINE_BYTES: usize = 2000;
 /// A longer task carries its own material.
 const TASK_CHARS: usize = 2000;
 
+#[derive(Default)]
+pub struct Conversation {
+    pub messages: Vec<Message>,
+    /// Where the user's latest message is. What follows it is work on that task.
+    pub task: usize,
+}
+
 impl Agent<'_> {
-    pub(super) async fn open(&mut self, instructions: &[&str], mut conversation: Vec<Message>) {
-        let said =
-            || instructions.join("\n") + &conversation.iter().map(|it| format!("\n{}", it.text())).collect::<String>();
-        self.toolbox = self.toolbox.for_task(said);
-        self.append(self.profile.system_prompt(&self.toolbox, instructions, &self.tools.workspace.folders.root));
-        if let Some(task) = conversation.iter_mut().rfind(|message| matches!(message, Message::User(_))) {
+    pub(super) async fn open(&mut self, instructions: &[&str], Conversation { mut messages, task }: Conversation) {
+        let said = || {
+            let own = messages.iter().filter(|it| matches!(it, Message::User(_))).map(|it| format!("\n{}", it.text()));
+            instructions.join("\n") + &own.collect::<String>()
+        };
+        let ours =
+            self.contract.withheld.iter().fold(self.toolbox.for_task(said), |toolbox, name| toolbox.without(name));
+        self.toolbox = ours.with(&self.contract.tools);
+        let demand = self.contract.instruction();
+        let instructions: Vec<&str> = instructions.iter().copied().chain(demand.as_deref()).collect();
+        self.append(self.profile.system_prompt(&self.toolbox, &instructions, &self.tools.workspace.folders.root));
+        let work_so_far = messages.len().saturating_sub(task + 1);
+        if let Some(task) = messages.get_mut(task) {
             if !self.profile.rules.is_empty() {
                 self.steering.task = task.text().into_owned();
             }
-            // The examples show nothing but commands, which would draw the model away from any other tool.
-            if !self.profile.examples.is_empty() && self.toolbox.lists_only(BASH) {
+            // The examples show nothing but commands and plain answers, and would draw the model away from all else.
+            if !self.profile.examples.is_empty()
+                && self.toolbox.lists_only(BASH)
+                && demand.is_none()
+                && work_so_far == 0
+            {
                 self.show_examples(task).await;
             }
         }
-        conversation.into_iter().for_each(|message| self.append(message));
-        self.given = self.prompt.len();
+        messages.into_iter().for_each(|message| self.append(message));
+        self.given = self.prompt.len() - work_so_far;
     }
 
     /// Puts the task in the form of its examples.

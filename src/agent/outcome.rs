@@ -1,6 +1,9 @@
 //! How a run ends.
 
-use crate::model::{Fault, Finish, ModelError};
+use crate::{
+    message::ToolCall,
+    model::{Fault, Finish, ModelError},
+};
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
@@ -9,6 +12,11 @@ pub enum Outcome {
     CutShort {
         text: String,
         limit: Limit,
+    },
+    /// The client has to run these calls. A new run goes on from their results.
+    Waiting {
+        text: String,
+        calls: Vec<ToolCall>,
     },
     Cancelled,
     Failed(Failure),
@@ -40,6 +48,9 @@ pub enum Failure {
     /// The backend no longer accepts reasoning that it sealed.
     #[error("{0}")]
     StaleReasoning(String),
+    /// The model would not give the form of answer that the client demands.
+    #[error("{0}")]
+    InvalidOutput(String),
     /// Our own machinery: the disk, the sandbox, a bug.
     #[error("{0}")]
     Internal(String),
@@ -73,7 +84,9 @@ impl Outcome {
             Self::CutShort { limit: Limit::Tokens, .. } => "token_limit",
             Self::CutShort { limit: Limit::Cost, .. } => "cost_limit",
             Self::CutShort { limit: Limit::Rule, .. } => "rule_limit",
+            Self::Waiting { .. } => "tool_calls",
             Self::Cancelled => "cancelled",
+            Self::Failed(Failure::InvalidOutput(_)) => "invalid_output",
             Self::Failed(Failure::Blind(_)) => "images_not_supported",
             Self::Failed(Failure::TooLong(_)) => "context_length_exceeded",
             Self::Failed(Failure::Backend(_) | Failure::StaleReasoning(_)) => "backend_error",
@@ -84,14 +97,41 @@ impl Outcome {
     pub fn answer(&self) -> Option<&str> {
         match self {
             Self::Answered(text) | Self::CutShort { text, .. } => Some(text),
-            Self::Cancelled | Self::Failed(_) => None,
+            Self::Waiting { .. } | Self::Cancelled | Self::Failed(_) => None,
+        }
+    }
+
+    /// The answer, or the words beside the calls.
+    pub fn text(&self) -> &str {
+        if let Self::Waiting { text, .. } = self { text } else { self.answer().unwrap_or_default() }
+    }
+
+    pub fn calls(&self) -> &[ToolCall] {
+        if let Self::Waiting { calls, .. } = self { calls } else { &[] }
+    }
+
+    /// The outcome that has this `termination`.
+    pub fn from_record(termination: &str, text: String, error: String, calls: Vec<ToolCall>) -> Self {
+        use {Failure::*, Limit::*};
+        let limits = [Rounds, ModelCalls, Time, OutputTokens, Repeats, Tokens, Cost, Rule];
+        let limit = limits
+            .into_iter()
+            .find(|limit| Self::CutShort { text: String::new(), limit: *limit }.termination() == termination);
+        let kinds = [Backend, TooLong, Blind, InvalidOutput];
+        let failure = kinds.into_iter().find(|kind| Self::Failed(kind(String::new())).termination() == termination);
+        match (termination, limit) {
+            (_, Some(limit)) => Self::CutShort { text, limit },
+            ("result", _) => Self::Answered(text),
+            ("tool_calls", _) => Self::Waiting { text, calls },
+            ("cancelled", _) => Self::Cancelled,
+            _ => Self::Failed(failure.unwrap_or(Internal)(error)),
         }
     }
 
     pub fn error(&self) -> &str {
         match self {
             Self::Failed(failure) => failure.reason(),
-            Self::Answered(_) | Self::CutShort { .. } | Self::Cancelled => "",
+            Self::Answered(_) | Self::CutShort { .. } | Self::Waiting { .. } | Self::Cancelled => "",
         }
     }
 }
@@ -117,6 +157,7 @@ impl Failure {
         | Self::TooLong(why)
         | Self::Blind(why)
         | Self::StaleReasoning(why)
+        | Self::InvalidOutput(why)
         | Self::Internal(why)) = self;
         why
     }
@@ -126,6 +167,10 @@ impl Failure {
             Finish::Length => "the model used up its output tokens before it wrote an answer".to_owned(),
             Finish::Stop | Finish::ToolCalls => "the model wrote no answer".to_owned(),
         })
+    }
+
+    pub fn broken_contract(objection: &str) -> Self {
+        Self::InvalidOutput(format!("the model did not answer in the form that was asked for. {objection}"))
     }
 
     pub fn unrecorded(error: std::io::Error) -> Self {

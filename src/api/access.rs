@@ -16,11 +16,11 @@ use axum::{
 use tokio::{net::TcpListener, sync::OnceCell};
 
 use super::{ApiError, Server};
-use crate::{config::Secret, message::excerpt};
+use crate::{config::Secret, message::excerpt, runs::Owner};
 
 pub struct Access {
     /// With none, any program that can connect may call.
-    pub keys: Vec<Secret>,
+    pub keys: Vec<(Secret, Owner)>,
     pub allowed_hosts: Vec<String>,
     /// If set, `workspace-root` must lie under one of these canonical folders.
     pub workspace_roots: Option<Vec<PathBuf>>,
@@ -42,25 +42,29 @@ impl Connected<IncomingStream<'_, TcpListener>> for Connection {
 pub async fn guard(
     State(server): State<Arc<Server>>,
     ConnectInfo(connection): ConnectInfo<Connection>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    if server.access.keys.is_empty() {
+    let owner = if server.access.keys.is_empty() {
         server.access.refuse_web_pages(request.headers())?;
         refuse_commands(&server, &connection).await?;
+        Owner::default()
     } else {
         // Neither a web page nor a run's command has a key.
-        server.access.check_key(request.headers())?;
-    }
+        server.access.check_key(request.headers())?
+    };
+    request.extensions_mut().insert(owner);
     Ok(next.run(request).await)
 }
 
 impl Access {
-    fn check_key(&self, headers: &HeaderMap) -> Result<(), ApiError> {
+    fn check_key(&self, headers: &HeaderMap) -> Result<Owner, ApiError> {
         let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let why = match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-            Some((_, offered)) if self.keys.iter().any(|key| key.matches(offered.trim())) => return Ok(()),
-            Some(_) => "this key is not one of the server's SERVER_API_KEYS",
+            Some((_, offered)) => match self.keys.iter().find(|(key, _)| key.matches(offered.trim())) {
+                Some((_, owner)) => return Ok(owner.clone()),
+                None => "this key is not one of the server's SERVER_API_KEYS",
+            },
             None => "this server needs a key: send `Authorization: Bearer KEY`",
         };
         Err(ApiError::new(StatusCode::UNAUTHORIZED, why))

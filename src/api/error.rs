@@ -26,6 +26,20 @@ impl ApiError {
         Self { param: Some(field.to_owned()), ..Self::new(StatusCode::BAD_REQUEST, format!("{field}: {why}")) }
     }
 
+    /// The first of these that holds: each is a condition, a field and a reason.
+    pub fn first_of<const N: usize>(faults: [(bool, &str, &str); N]) -> Result<(), Self> {
+        faults.into_iter().find(|(holds, ..)| *holds).map_or(Ok(()), |(_, field, why)| Err(Self::invalid(field, why)))
+    }
+
+    /// Also for what is another key's, so that a refusal tells nothing about it.
+    pub fn not_found(what: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))
+    }
+
+    pub fn internal(why: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, why.to_string())
+    }
+
     pub fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
     }

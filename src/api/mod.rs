@@ -1,10 +1,23 @@
-//! The HTTP interface.
+//! The HTTP interface. Both APIs are translations to one kind of job, and from one kind of report.
 
 mod access;
 mod chat;
+mod contract;
+mod downloads;
+mod ending;
 mod error;
+mod files;
+mod history;
+mod ids;
 mod job;
+mod launch;
+mod page;
+mod parts;
 mod resend;
+mod responses;
+mod routes;
+mod runs;
+mod status;
 mod stream;
 mod wire;
 mod workspace_root;
@@ -13,18 +26,20 @@ use std::{path::PathBuf, sync::Arc};
 
 pub use access::{Access, Connection};
 use axum::{
-    Router,
-    extract::{Path, State},
-    http::{Method, StatusCode, Uri, header},
-    middleware,
-    response::{IntoResponse, Response},
-    routing::{get, post},
+    BoxError,
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+    response::{IntoResponse, Response, Sse, sse},
 };
+use futures_util::Stream;
+pub use routes::router;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use self::error::ApiError;
-use crate::{message::to_json, runs::Runs};
+use crate::{
+    message::{excerpt, to_json},
+    runs::Runs,
+};
 
 pub struct Server {
     pub runs: Arc<Runs>,
@@ -33,57 +48,10 @@ pub struct Server {
     /// As the operator gave them, for health.
     pub runs_directory: PathBuf,
     pub extra_tools: Vec<String>,
+    /// A request may give an image or a file as a link.
+    pub fetches_urls: bool,
     pub started: i64,
     pub resends: Arc<resend::Resends>,
-}
-
-/// Serve it with `Connection` as its connect info.
-pub fn router(server: Arc<Server>) -> Router {
-    Router::new()
-        .route("/v1/chat/completions", post(chat::complete))
-        .route("/v1/models", get(list_models))
-        .route("/v1/models/{*label}", get(show_model))
-        .route_layer(middleware::from_fn_with_state(server.clone(), access::guard))
-        .route("/v1/health", get(health))
-        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
-        })
-        .fallback(async |uri: Uri| {
-            let routes = "/v1/chat/completions, /v1/models and /v1/health";
-            ApiError::new(StatusCode::NOT_FOUND, format!("there is no {}; the routes are {routes}", uri.path()))
-        })
-        .with_state(server)
-}
-
-fn json_response(body: &impl Serialize) -> Response {
-    ([(header::CONTENT_TYPE, "application/json")], to_json(body)).into_response()
-}
-
-async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
-    server.refuse_if_stopping()?;
-    let (options, equipment) = (&server.runs.options, &server.runs.equipment);
-    let profile = equipment.profiles.for_model(&server.default_model);
-    Ok(json_response(&json!({
-        "status": "ok",
-        "version": env!("CARGO_PKG_VERSION"),
-        "api_runs_dir": server.runs_directory.to_string_lossy(),
-        "input_wrapper": options.input_wrapper,
-        "output_wrapper": options.output_wrapper,
-        "max_concurrent_runs": options.max_concurrent,
-        "extra_tools": server.extra_tools,
-        "profile": profile.name,
-        "tool_names": profile.toolbox.names(),
-        "sandbox": equipment.sandboxes.abilities.level,
-    })))
-}
-
-async fn list_models(State(server): State<Arc<Server>>) -> Response {
-    json_response(&json!({"object": "list", "data": [server.describe_model(job::LABEL)]}))
-}
-
-async fn show_model(State(server): State<Arc<Server>>, Path(label): Path<String>) -> Result<Response, ApiError> {
-    job::backend_model(&label, &server.default_model).map_err(|error| error.with_status(StatusCode::NOT_FOUND))?;
-    Ok(json_response(&server.describe_model(&label)))
 }
 
 impl Server {
@@ -94,8 +62,31 @@ impl Server {
             Ok(())
         }
     }
+}
 
-    fn describe_model(&self, label: &str) -> Value {
-        json!({"id": label, "object": "model", "created": self.started, "owned_by": "rhea"})
+/// One of axum's extractors, with its refusal in our shape.
+struct Checked<T>(T);
+
+impl<S: Send + Sync, T: FromRequestParts<S, Rejection: ToString>> FromRequestParts<S> for Checked<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let refuse = |why: T::Rejection| ApiError::new(StatusCode::BAD_REQUEST, excerpt(&why.to_string(), 300));
+        T::from_request_parts(parts, state).await.map(Self).map_err(refuse)
     }
+}
+
+fn json_response(body: &impl Serialize) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], to_json(body)).into_response()
+}
+
+fn event_stream<E: Into<BoxError>>(events: impl Stream<Item = Result<sse::Event, E>> + Send + 'static) -> Response {
+    // nginx would otherwise hold the events back.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(sse::KeepAlive::new())).into_response()
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?
 }

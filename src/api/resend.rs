@@ -11,7 +11,6 @@ use std::{
 use axum::http::{HeaderMap, HeaderValue, header};
 use tokio::{sync::Notify, time::timeout};
 
-use super::chat::Envelope;
 use crate::runs::{Report, Ticket};
 
 /// The SDKs count their sends in this header, from 0.
@@ -37,7 +36,6 @@ pub struct SdkSend {
 struct Abandoned {
     count: u32,
     ticket: Ticket,
-    envelope: Envelope,
 }
 
 #[derive(Default)]
@@ -48,19 +46,19 @@ pub struct Resends {
 }
 
 impl Resends {
-    pub fn identify(&self, headers: &HeaderMap, body: &[u8]) -> Option<SdkSend> {
+    pub fn identify(&self, headers: &HeaderMap, route: &str, body: &[u8]) -> Option<SdkSend> {
         let count = headers.get(RETRY_COUNT)?.to_str().ok()?.parse().ok()?;
         let credentials = headers.get(header::AUTHORIZATION).cloned();
-        Some(SdkSend { fingerprint: Fingerprint { credentials, body: self.hasher.hash_one(body) }, count })
+        Some(SdkSend { fingerprint: Fingerprint { credentials, body: self.hasher.hash_one((route, body)) }, count })
     }
 
     /// A first send takes over nothing, so deliberate repeats of a request stay independent.
-    pub async fn take_over(&self, send: &SdkSend) -> Option<(Ticket, Envelope)> {
+    pub async fn take_over(&self, send: &SdkSend) -> Option<Ticket> {
         let found = async {
             loop {
                 let one_more = self.one_more.notified();
                 if let Some(run) = self.remove(&send.fingerprint, |run| run.count < send.count) {
-                    return (run.ticket, run.envelope);
+                    return run.ticket;
                 }
                 one_more.await;
             }
@@ -69,8 +67,8 @@ impl Resends {
     }
 
     /// Waits for the run. If the client hangs up first, the run lives on for as long as a resend could take.
-    pub async fn wait(self: &Arc<Self>, send: SdkSend, ticket: Ticket, envelope: &Envelope) -> Report {
-        let run = Abandoned { count: send.count, ticket, envelope: envelope.clone() };
+    pub async fn wait(self: &Arc<Self>, send: SdkSend, ticket: Ticket) -> Report {
+        let run = Abandoned { count: send.count, ticket };
         let mut held = scopeguard::guard(run, |run| self.keep(send.fingerprint, run));
         let report = held.ticket.report().await;
         scopeguard::ScopeGuard::into_inner(held);

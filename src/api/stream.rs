@@ -2,17 +2,17 @@
 //!
 //! The OpenAI SDKs trip over event names and ids, so there are only `data:` frames and comments.
 
-use std::{convert::Infallible, fmt::Write};
+use std::{convert::Infallible, fmt::Display};
 
-use axum::response::{
-    IntoResponse, Response, Sse,
-    sse::{self, KeepAlive},
-};
+use axum::response::{Response, sse};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::chat::{Answer, Envelope, annotations};
+use super::{
+    chat::{Answer, Envelope},
+    event_stream,
+};
 use crate::{
     agent::{Event, Purpose, Sink},
     message::{Message, excerpt},
@@ -32,25 +32,33 @@ pub fn progress() -> (Box<dyn Sink>, mpsc::Receiver<String>) {
     (Box::new(Progress { pieces, is_mid_line: false }), receiver)
 }
 
+pub fn describe_calls(remark: &str, calls: impl IntoIterator<Item = (impl Display, impl AsRef<str>)>) -> String {
+    let calls = calls.into_iter().map(|(name, arguments)| format!("→ {name} {}", excerpt(arguments.as_ref(), 200)));
+    remark.trim().lines().map(str::to_owned).chain(calls).collect::<Vec<_>>().join("\n")
+}
+
+pub fn describe_result(text: &str) -> String {
+    format!("← {}", excerpt(text, 160))
+}
+
 impl Sink for Progress {
-    fn record(&mut self, _: u64, _: u64, event: &Event) {
-        let mut lines = String::new();
-        match event {
-            Event::Message { entry, purpose: Purpose::Turn | Purpose::Delegate, .. } => match &entry.message {
-                // A turn without calls is the answer, or comes from the client's history.
+    fn record(&mut self, _: u64, round: u64, event: &Event) {
+        let lines = match event {
+            // The rows of round 0 are the client's history.
+            Event::Message { entry, purpose: Purpose::Turn | Purpose::Delegate, .. } if round > 0 => match &entry
+                .message
+            {
+                // A turn without calls is the answer.
                 Message::Assistant(turn) if !turn.calls.is_empty() => {
-                    lines.extend(turn.text.trim().lines().flat_map(|line| [line, "\n"]));
-                    for call in &turn.calls {
-                        let _ = writeln!(lines, "→ {} {}", call.name, excerpt(&call.arguments_json(), 200));
-                    }
+                    describe_calls(&turn.text, turn.calls.iter().map(|call| (&call.name, call.arguments_json()))) + "\n"
                 }
-                Message::Tool(result) => lines = format!("← {}\n", excerpt(&result.text, 160)),
-                _ => {}
+                Message::Tool(result) => describe_result(&result.text) + "\n",
+                _ => String::new(),
             },
-            Event::ModelCall(call) => lines.extend(call.attempt.result.err().map(|error| format!("! {error}\n"))),
-            Event::Compacted { compaction, .. } => lines = format!("… {compaction}\n"),
-            Event::Message { .. } | Event::Finished { .. } => {}
-        }
+            Event::ModelCall(call) => call.attempt.result.err().map(|error| format!("! {error}\n")).unwrap_or_default(),
+            Event::Compacted { compaction, .. } => format!("… {compaction}\n"),
+            Event::Message { .. } | Event::Finished { .. } => String::new(),
+        };
         if !lines.is_empty() {
             self.thinking(&if self.is_mid_line { format!("\n{lines}") } else { lines });
         }
@@ -76,23 +84,20 @@ pub fn respond(ticket: Ticket, progress: mpsc::Receiver<String>, envelope: Envel
         Some((vec![frame], Some((ticket, progress, envelope))))
     });
     let frames = stream::iter([opening]).chain(rest.flat_map(stream::iter));
-    let events = frames.map(|data| Ok::<_, Infallible>(sse::Event::default().data(data)));
-    // nginx would otherwise hold the progress back.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new())).into_response()
+    event_stream(frames.map(|data| Ok::<_, Infallible>(sse::Event::default().data(data))))
 }
 
 fn ending(envelope: &Envelope, report: &Report, with_usage: bool) -> Vec<String> {
-    let Answer { text, finish_reason, rhea } = match envelope.answer(report) {
+    let Answer { mut message, finish_reason, rhea } = match envelope.answer(report) {
         Ok(answer) => answer,
         Err(error) => return vec![error.body().to_string()],
     };
     let mut last = chunk(envelope, json!({}), Some(finish_reason));
     last["rhea"] = rhea;
-    let mut answer = json!({"content": text});
-    if !report.citations.is_empty() {
-        answer["annotations"] = annotations(report);
+    for (index, call) in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
+        call["index"] = index.into();
     }
-    let mut frames = vec![chunk(envelope, answer, None).to_string(), last.to_string()];
+    let mut frames = vec![chunk(envelope, message, None).to_string(), last.to_string()];
     if with_usage {
         let mut usage = envelope.wrap("chat.completion.chunk", json!([]));
         usage["usage"] = json!(report.usage);

@@ -1,11 +1,11 @@
 //! Whether a request may have the workspace that it names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use axum::http::StatusCode;
 
 use super::{ApiError, Server};
-use crate::runs::{RunId, UPLOADS_FOLDER, WorkspaceChoice};
+use crate::runs::{Record, RunId, UPLOADS_FOLDER, WorkspaceChoice};
 
 /// File tools run inside the server, so through these they would read its memory and devices.
 const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -50,6 +50,19 @@ pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceCho
     Ok(WorkspaceChoice::Given { requested, path })
 }
 
+/// The workspace of one of the caller's own runs, if it is still there and still allowed. Blocks.
+pub fn of_earlier_run(record: &Record, server: &Server) -> Result<Option<PathBuf>, ApiError> {
+    let Some(path) = record.workspace.clone() else { return Ok(None) };
+    if RunId::is_in_a_workspace(&path, &server.runs.options.directory) {
+        // A command may have put a link in the place of a folder.
+        return Ok(path.canonicalize().ok().filter(|real| *real == path && real.is_dir()));
+    }
+    match choose(path.to_str().map(str::to_owned), server)? {
+        WorkspaceChoice::Given { path, .. } => Ok(Some(path)),
+        WorkspaceChoice::Fresh | WorkspaceChoice::Unusable { .. } => Ok(None),
+    }
+}
+
 /// Blocks.
 pub fn check_room_for_uploads(root: &Path) -> Result<(), ApiError> {
     let uploads = root.join(UPLOADS_FOLDER);
@@ -61,7 +74,7 @@ pub fn check_room_for_uploads(root: &Path) -> Result<(), ApiError> {
         Some(folder) if folder.starts_with(root) && is_writable(&folder) => Ok(()),
         _ => Err(ApiError::invalid(
             "workspace-root",
-            format!("images are saved in its {UPLOADS_FOLDER}, which cannot be written"),
+            format!("uploads are saved in its {UPLOADS_FOLDER} and the folder above, which cannot be written"),
         )),
     }
 }

@@ -1,6 +1,7 @@
 //! From flags and settings to the parts that runs need.
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -12,7 +13,7 @@ use crate::{
     agent::profile::Profiles,
     config::{self, Reach, Settings},
     model::Backend,
-    runs,
+    runs::{self, Owner},
     sandbox::{self, Sandboxes},
     tools::{Catalogue, Offered, Selection, mcp},
     web::Web,
@@ -42,7 +43,7 @@ pub fn backend(settings: &Arc<Settings>) -> Result<(Backend, String)> {
     Ok((Backend::new(base, settings).context("cannot set up the backend's HTTP client")?, model.clone()))
 }
 
-pub fn host(flags: &ServeFlags, own_ports: Vec<u16>) -> Result<Host> {
+pub fn host(flags: &ServeFlags, settings: &Settings, own_ports: Vec<u16>) -> Result<Host> {
     let directory = &flags.api_runs_dir;
     let writable = |()| Ok(rustix::fs::access(directory, rustix::fs::Access::WRITE_OK)?);
     let directory = std::fs::create_dir_all(directory).and_then(writable).and_then(|()| directory.canonicalize());
@@ -51,6 +52,7 @@ pub fn host(flags: &ServeFlags, own_ports: Vec<u16>) -> Result<Host> {
         scratch: sandbox::scratch_base(),
         max_concurrent: flags.max_concurrent_runs,
         max_queued: flags.max_queued_runs as usize,
+        shares: shares(settings)?,
         role_prompts: flags.role_prompt_file.iter().map(|path| config::read_text(path)).collect::<Result<_, _>>()?,
         input_wrapper: flags.input_wrapper,
         output_wrapper: flags.output_wrapper,
@@ -95,6 +97,13 @@ pub fn profiles(
         }
     }
     Ok(profiles)
+}
+
+fn shares(settings: &Settings) -> Result<HashMap<Owner, usize>> {
+    let (keys, slots) = (&settings.server_api_keys, &settings.server_key_slots);
+    let fits = slots.is_empty() || slots.len() == keys.len() || (slots.len() == 1 && !keys.is_empty());
+    ensure!(fits, "SERVER_KEY_SLOTS has {} number(s) for {} SERVER_API_KEYS", slots.len(), keys.len());
+    Ok(keys.iter().map(Owner::of).zip(slots.iter().cycle().map(|slots| *slots as usize)).collect())
 }
 
 fn reach(flags: &ServeFlags, options: &runs::Options) -> Result<Reach> {

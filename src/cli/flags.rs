@@ -59,6 +59,9 @@ pub struct ServeFlags {
     /// Let WebFetch reach private, loopback and link-local addresses
     #[arg(long)]
     pub allow_private_fetch: bool,
+    /// Fetch the image and file URLs in requests, under WebFetch's address rules
+    #[arg(long)]
+    pub allow_remote_images: bool,
     /// Confine commands; off lets them do all that this user can
     #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
     pub sandbox: Switch,
@@ -89,6 +92,9 @@ pub struct ServeFlags {
     /// Listen beyond loopback without keys, so that anyone who can connect can run commands
     #[arg(long)]
     pub no_auth: bool,
+    /// Write the log as text or as one JSON object a line
+    #[arg(long, value_name = "text|json", default_value = "text", hide_possible_values = true)]
+    pub log_format: LogFormat,
     /// Check the flags and settings, and exit: 0 if they are good, 3 if no backend is set, else 2
     #[arg(long)]
     pub check: bool,
@@ -98,6 +104,12 @@ pub struct ServeFlags {
 pub enum Switch {
     On,
     Off,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 fn settings_help() -> String {

@@ -28,7 +28,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Serve the agent at /v1/chat/completions
+    /// Serve the agent over the Chat Completions and Responses APIs
     Serve(Box<flags::ServeFlags>),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),

@@ -11,21 +11,21 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket},
-    signal::unix::{SignalKind, signal},
+    signal::unix::{Signal, SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
-use tracing::Level as LogLevel;
+use tracing::{Level as LogLevel, subscriber::set_global_default};
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt};
 
 use super::{
     assemble::{self, Host, existing},
-    flags::ServeFlags,
+    flags::{LogFormat, ServeFlags},
 };
 use crate::{
     api::{self, Access, Connection, Server},
     config::Settings,
     model::Backend,
-    runs::{Equipment, Runs},
+    runs::{Equipment, Owner, Runs},
     sandbox::Level,
     web::Web,
 };
@@ -43,7 +43,7 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
         return Ok(ExitCode::from(NO_BACKEND));
     }
     let (backend, default_model) = assemble::backend(&settings)?;
-    start_logging(&settings)?;
+    start_logging(&settings, flags.log_format)?;
     // Each run holds a few descriptors, and the usual soft limit is 1,024.
     let descriptors = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
@@ -59,25 +59,36 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
             default_model,
             runs_directory: flags.api_runs_dir,
             extra_tools: flags.extra_tool,
+            fetches_urls: flags.allow_remote_images,
             started: chrono::Utc::now().timestamp(),
             resends: Arc::default(),
         };
         if !flags.check {
-            serve(listener, server, Duration::from_secs(flags.drain_seconds.into())).await?;
+            let signals = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            let url = format!("http://{}/v1", listener.local_addr()?);
+            match flags.log_format {
+                LogFormat::Text => eprintln!("rhea: listening on {url}"),
+                LogFormat::Json => tracing::info!(url, "listening"),
+            }
+            serve(listener, server, signals, Duration::from_secs(flags.drain_seconds.into())).await;
         }
         Ok(ExitCode::SUCCESS)
     })
 }
 
-fn start_logging(settings: &Settings) -> Result<()> {
+fn start_logging(settings: &Settings, format: LogFormat) -> Result<()> {
     let level = if settings.debug_agent { LogLevel::DEBUG } else { LogLevel::INFO };
     let log = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(std::io::stderr);
     let own_events = Targets::new().with_target("rhea", level);
-    Ok(tracing::subscriber::set_global_default(log.log_internal_errors(false).finish().with(own_events))?)
+    let log = log.log_internal_errors(false);
+    Ok(match format {
+        LogFormat::Text => set_global_default(log.finish().with(own_events)),
+        LogFormat::Json => set_global_default(log.json().flatten_event(true).finish().with(own_events)),
+    }?)
 }
 
 async fn runs(flags: &ServeFlags, settings: &Arc<Settings>, backend: Backend, port: u16) -> Result<Runs> {
-    let Host { options, reach, sandboxes } = assemble::host(flags, vec![port])?;
+    let Host { options, reach, sandboxes } = assemble::host(flags, settings, vec![port])?;
     let gaps = sandboxes.abilities.gaps.join("; ");
     match sandboxes.abilities.level {
         Level::Full => {}
@@ -90,10 +101,11 @@ async fn runs(flags: &ServeFlags, settings: &Arc<Settings>, backend: Backend, po
     let web = Arc::new(Web::new(settings, flags.allow_private_fetch));
     let profiles =
         assemble::profiles(flags, settings, &sandboxes, &web, assemble::remote_tools(&flags.mcp_config).await?)?;
-    Ok(Runs::new(
+    Runs::new(
         options,
-        Equipment { settings: settings.clone(), backend: Arc::new(backend), profiles, sandboxes, reach },
-    ))
+        Equipment { settings: settings.clone(), backend: Arc::new(backend), profiles, sandboxes, reach, web },
+    )
+    .context("cannot index the runs directory")
 }
 
 fn address(flags: &ServeFlags, settings: &Settings) -> Result<SocketAddr> {
@@ -127,16 +139,19 @@ fn access(flags: &ServeFlags, settings: &Settings, address: SocketAddr) -> Resul
         .iter()
         .map(|name| host_of(name).with_context(|| format!("--allowed-host {name} is not a host name")));
     Ok(Access {
-        keys: settings.server_api_keys.clone(),
+        keys: settings.server_api_keys.iter().map(|key| (key.clone(), Owner::of(key))).collect(),
         allowed_hosts: hosts.collect::<Result<_>>()?,
         workspace_roots: (!any_folder).then_some(roots),
     })
 }
 
-async fn serve(listener: TcpListener, server: Server, drain_time: Duration) -> Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+async fn serve(
+    listener: TcpListener,
+    server: Server,
+    (mut interrupt, mut terminate): (Signal, Signal),
+    drain_time: Duration,
+) {
     let (runs, resends, closing) = (server.runs.clone(), server.resends.clone(), CancellationToken::new());
-    eprintln!("rhea: listening on http://{}/v1", listener.local_addr()?);
     let app = api::router(Arc::new(server)).into_make_service_with_connect_info::<Connection>();
     let http = tokio::spawn(
         axum::serve(listener, app).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
@@ -159,5 +174,4 @@ async fn serve(listener: TcpListener, server: Server, drain_time: Duration) -> R
     closing.cancel();
     runs.cancel_all().await;
     let _ = tokio::time::timeout(LAST_WORDS, http).await;
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! `rhea trace`.
 
 use std::{
+    collections::HashSet,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
     time::Duration,
@@ -11,7 +12,7 @@ use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
 use super::{flags::DEFAULT_RUNS_DIRECTORY, show};
 use crate::{
-    runs::{self, Retention, StoredTrace},
+    runs::{self, Index, Retention, StoredTrace},
     sandbox,
 };
 
@@ -85,6 +86,10 @@ impl Command {
                     }
                     writeln!(out, "{}", run.display())?;
                 }
+                if !dry_run {
+                    let gone: HashSet<_> = expired.iter().filter_map(|run| run.file_name()?.to_str()).collect();
+                    Index::at(&store.api_runs_dir).forget(|id| gone.contains(id)).context("cannot update the index")?;
+                }
                 out.flush()?;
                 eprintln!("{} {} run(s)", if dry_run { "would delete" } else { "deleted" }, expired.len());
             }
@@ -106,7 +111,7 @@ impl Command {
 
 impl Store {
     fn open(&self, run: &Path) -> Result<StoredTrace> {
-        let id = run.to_string_lossy().replacen("chatcmpl_", "run_", 1);
+        let id = run.to_string_lossy().replacen("chatcmpl_", "run_", 1).replacen("resp_", "run_", 1);
         let path = match self.api_runs_dir.join(&id) {
             _ if run.exists() => Some(run.to_owned()),
             _ if id == "last" => self.newest(),

@@ -44,6 +44,8 @@ settings! {
     anthropic_workspace: Option<Secret> = ["ANTHROPIC_WORKSPACE_ID"], "", optional(key);
     /// Comma-separated bearer keys that clients must present.
     server_api_keys: Vec<Secret> = ["SERVER_API_KEYS"], "", list(key);
+    /// The most runs at work for each of those keys: one number for all, or one for each, comma-separated.
+    server_key_slots: Vec<u64> = ["SERVER_KEY_SLOTS"], "", list(count);
     /// Model turns with tools in one run.
     max_rounds: u64 = ["MAX_AGENT_ROUNDS", "MAX_ROUNDS"], "100", count;
     /// Model calls by the agent, without retries, summaries and wrappers.

@@ -1,12 +1,13 @@
 //! Turning files into what a model can take in.
 //!
-//! PDF, Office and HTML parsers are large and meet hostile input, so they run in a *worker*: this binary
-//! again, with no files, no network, and limits on time and memory.
+//! PDF, Office, HTML and JSON Schema readers are large and meet hostile input, so they run in a *worker*: this
+//! binary again, with no files, no network, and limits on time and memory.
 
 mod html;
 mod office;
 mod pdf;
 pub mod picture;
+mod schema;
 mod worker;
 
 pub use html::{Page, decode};

@@ -19,7 +19,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{DocumentError, Page, PageRange, PdfText, damaged, html, office, pdf};
+use super::{DocumentError, Page, PageRange, PdfText, damaged, html, office, pdf, schema};
 use crate::{config::own_program, message::to_json};
 
 /// The first argument that makes this binary a worker.
@@ -38,6 +38,7 @@ enum Job {
     PdfPage { number: u32, edge: u32 },
     Office,
     Html { url: String, charset: Option<String> },
+    Schema { json: Option<String> },
 }
 
 pub enum Source {
@@ -87,13 +88,19 @@ impl Worker {
         self.run(&Job::Html { url: url.to_owned(), charset }, Source::Bytes(bytes)).await
     }
 
+    pub async fn schema_faults(&self, schema: Bytes, json: Option<String>) -> Result<Option<String>, DocumentError> {
+        self.run(&Job::Schema { json }, Source::Bytes(schema)).await
+    }
+
     async fn run<T: DeserializeOwned>(&self, job: &Job, source: Source) -> Result<T, DocumentError> {
         static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
             Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| 2 * cores.get().min(8)))
         });
         // Starting a process costs more than reading a web page. A user's document always gets a new one.
-        static IDLE: Mutex<Vec<Child>> = Mutex::new(Vec::new());
-        let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+        // A worker that has read pages never sees an answer.
+        static IDLE: [Mutex<Vec<Child>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
+        let idle =
+            || IDLE[usize::from(matches!(job, Job::Schema { .. }))].lock().unwrap_or_else(PoisonError::into_inner);
         let cannot_run = |error: io::Error| DocumentError::NoWorker(error.to_string());
 
         let length = match &source {
@@ -104,7 +111,7 @@ impl Worker {
             return Err(DocumentError::TooLarge("the limit is 200 MiB".to_owned()));
         }
         let _slot = SLOTS.acquire().await;
-        let reuses = matches!(job, Job::Html { .. }) && length <= REUSABLE_PAGE_BYTES as u64;
+        let reuses = matches!(job, Job::Html { .. } | Job::Schema { .. }) && length <= REUSABLE_PAGE_BYTES as u64;
         let waiting = std::iter::from_fn(|| reuses.then(|| idle().pop())?)
             .find_map(|mut child| matches!(child.try_wait(), Ok(None)).then_some(child));
         let mut child = waiting.map_or_else(spawn, Ok).map_err(cannot_run)?;
@@ -184,6 +191,7 @@ fn within(seconds: u32, bytes: Vec<u8>, job: Job) -> String {
     let result = match job {
         Job::PdfText { pages, max_chars, max_figures } => to_json(&pdf::text(bytes, &pages, max_chars, max_figures)),
         Job::PdfPage { number, edge } => to_json(&pdf::render(bytes, number, edge)),
+        Job::Schema { json } => to_json(&schema::faults(&bytes, json.as_deref())),
         Job::Office => to_json(&office::markdown(&bytes)),
         Job::Html { url, charset } => to_json(&html::extract(&bytes, &url, charset.as_deref())),
     };

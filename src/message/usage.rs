@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 use serde::{Serialize, Serializer, ser::SerializeMap};
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
@@ -42,5 +42,19 @@ impl Serialize for Usage {
             map.serialize_entry("completion_tokens_details", &json!({"reasoning_tokens": self.reasoning_tokens}))?;
         }
         map.end()
+    }
+}
+
+impl Usage {
+    /// Reads back what `serialize` wrote.
+    pub fn from_json(json: &Value) -> Self {
+        let count = |pointer| json.pointer(pointer).and_then(Value::as_u64).unwrap_or_default();
+        Self {
+            prompt_tokens: count("/prompt_tokens"),
+            completion_tokens: count("/completion_tokens"),
+            cached_tokens: count("/prompt_tokens_details/cached_tokens"),
+            cache_write_tokens: count("/prompt_tokens_details/cache_write_tokens"),
+            reasoning_tokens: count("/completion_tokens_details/reasoning_tokens"),
+        }
     }
 }

@@ -3,16 +3,17 @@
 use std::{
     fmt,
     fs::{self, DirBuilder},
-    io,
+    io::{self, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDateTime, Utc};
 
 pub const TRACE_FOLDER: &str = "agent_trace";
 const WORKSPACE_FOLDER: &str = "agent_workspace";
 const OUTPUTS_FOLDER: &str = "agent_outputs";
+const BORROWERS: &str = ".borrowers";
 const RANDOM_CHARS: usize = 12;
 
 /// `run_YYYYMMDD_HHMMSS_<random>`, in UTC. It is also the name of the run's directory.
@@ -28,9 +29,22 @@ impl RunId {
         Self { name: format!("run_{}_{}", created.format("%Y%m%d_%H%M%S"), &random[..RANDOM_CHARS]), created }
     }
 
+    /// Only a name that `new` could have made, so it is safe as a path.
+    pub fn parse(name: &str) -> Option<Self> {
+        Self::from_suffix(name.strip_prefix("run_")?)
+    }
+
+    pub fn from_suffix(suffix: &str) -> Option<Self> {
+        let (time, random) = suffix.rsplit_once('_')?;
+        let is_plain = time.len() == 15 && time.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
+        let is_random = random.len() == RANDOM_CHARS && random.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let created = NaiveDateTime::parse_from_str(time, "%Y%m%d_%H%M%S").ok().filter(|_| is_plain && is_random)?;
+        Some(Self { name: format!("run_{suffix}"), created: created.and_utc() })
+    }
+
+    /// Also a name that ResearchHarness made.
     pub(super) fn is_well_formed(name: &str) -> bool {
-        name.strip_prefix("run_")
-            .is_some_and(|rest| chrono::NaiveDateTime::parse_and_remainder(rest, "%Y%m%d_%H%M%S_").is_ok())
+        name.strip_prefix("run_").is_some_and(|rest| NaiveDateTime::parse_and_remainder(rest, "%Y%m%d_%H%M%S_").is_ok())
     }
 
     pub fn as_str(&self) -> &str {
@@ -44,6 +58,11 @@ impl RunId {
 
     pub(super) fn random_part(&self) -> &str {
         &self.name[self.name.len() - RANDOM_CHARS..]
+    }
+
+    /// The run in whose directory `path` lies.
+    pub(super) fn holding(path: &Path, runs_directory: &Path) -> Option<Self> {
+        Self::parse(path.strip_prefix(runs_directory).ok()?.iter().next()?.to_str()?)
     }
 
     /// Whether `path` lies in the default workspace of some run in `runs_directory`.
@@ -60,7 +79,7 @@ impl fmt::Display for RunId {
 }
 
 pub struct RunDirectory {
-    root: PathBuf,
+    pub root: PathBuf,
     pub default_workspace: PathBuf,
     pub trace: PathBuf,
     pub outputs: PathBuf,
@@ -78,10 +97,26 @@ impl RunDirectory {
     }
 
     /// Blocks.
-    pub fn create(&self, with_workspace: bool) -> io::Result<()> {
+    pub fn create(&self) -> io::Result<()> {
         // Prompts and results are nobody else's business on a shared machine.
         DirBuilder::new().recursive(true).mode(0o700).create(&self.root)?;
-        fs::create_dir(&self.trace)?;
-        if with_workspace { fs::create_dir(&self.default_workspace) } else { Ok(()) }
+        fs::create_dir(&self.trace)
+    }
+
+    pub fn request(&self) -> PathBuf {
+        self.trace.join("request.json")
+    }
+
+    /// The runs that continue this one or use its files, oldest first.
+    pub fn borrowers(&self) -> Vec<RunId> {
+        fs::read_to_string(self.root.join(BORROWERS)).unwrap_or_default().lines().filter_map(RunId::parse).collect()
+    }
+
+    pub fn add_borrower(&self, id: &RunId) -> io::Result<()> {
+        fs::File::options()
+            .append(true)
+            .create(true)
+            .open(self.root.join(BORROWERS))?
+            .write_all(format!("{id}\n").as_bytes())
     }
 }

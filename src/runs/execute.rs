@@ -3,31 +3,29 @@
 use std::{io, sync::Arc};
 
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::{
-    ClientTurn, Input, Job, Report, RunId, Runs, WorkspaceChoice,
-    directory::RunDirectory,
+    Goal, Job, Report, RunId, Runs, WorkspaceChoice, conversation,
+    live::Live,
     records::{ApiTrace, Heading, StateFile, TraceFile},
     wrappers::Wrappers,
 };
 use crate::{
-    agent::{Agent, Failure, Outcome, Session, Sink, Stop},
+    agent::{Agent, Conversation, Failure, Outcome, Session, Sink, Stop},
     config::Folders,
-    message::{Image, Message, Part, Turn},
+    message::Message,
     model::Leash,
     tools::ToolContext,
-    workspace::{Intent, PathError, Workspace},
+    workspace::{PathError, Workspace},
 };
 
 const MAX_LINK_WARNINGS: usize = 100;
-pub const UPLOADS_FOLDER: &str = "inputs/images";
 
 /// A run whose files exist.
 struct Prepared {
     job: Job,
     tools: Arc<ToolContext>,
-    conversation: Result<Vec<Message>, PathError>,
+    conversation: Result<Conversation, PathError>,
     api_trace: ApiTrace,
     sinks: Vec<Box<dyn Sink>>,
     warning: Option<String>,
@@ -39,32 +37,33 @@ impl Runs {
         id: &RunId,
         job: Job,
         watcher: Option<Box<dyn Sink>>,
-        cancel: CancellationToken,
+        live: &Arc<Live>,
     ) -> Report {
-        let (runs, run_id) = (self.clone(), id.clone());
+        let (runs, run_id, run) = (self.clone(), id.clone(), live.clone());
         let prepare = move || {
-            runs.prepare(&run_id, job)
-                .inspect_err(|_| _ = std::fs::remove_dir_all(runs.options.directory.join(run_id.as_str())))
+            let is_announced = job.keeping.is_detached;
+            let prepared = runs.prepare(&run_id, job, &run);
+            if prepared.is_err() && !is_announced {
+                let _ = std::fs::remove_dir_all(runs.directory(&run_id).root);
+            }
+            prepared
         };
         let prepared = tokio::task::spawn_blocking(prepare).await.map_err(io::Error::from).flatten();
         let Prepared { job, tools, conversation, mut api_trace, mut sinks, warning } = match prepared {
             Ok(prepared) => prepared,
-            Err(error) => {
-                return Report::unstarted(Outcome::Failed(Failure::Internal(format!(
-                    "the run's directory could not be written: {error}"
-                ))));
-            }
+            Err(error) => return Report::broken(format!("the run's directory could not be written: {error}")),
         };
-        sinks.extend(watcher);
+        // Followers are woken after the trace has been written.
+        sinks.extend([Box::new(live.clone()) as Box<dyn Sink>].into_iter().chain(watcher));
         let mut session = Session::new(
             self.equipment.backend.clone(),
             &job.profile,
             job.model.clone(),
             job.parameters.clone(),
             sinks,
-            Leash { deadline: tools.deadline, cancel },
+            Leash { deadline: tools.deadline, cancel: live.cancel.clone() },
         );
-        session.warnings.extend(warning);
+        session.warnings.extend(job.warnings.iter().cloned().chain(warning));
 
         let mut outcome = match conversation {
             Ok(conversation) => self
@@ -72,12 +71,21 @@ impl Runs {
                 .await
                 .unwrap_or_else(Outcome::from),
             Err(error) => {
-                Outcome::Failed(Failure::Internal(format!("an image could not be saved in the workspace: {error}")))
+                Outcome::Failed(Failure::Internal(format!("an upload could not be saved in the workspace: {error}")))
             }
         };
         tools.sandbox.close().await;
         if let Outcome::Answered(text) | Outcome::CutShort { text, .. } = &mut outcome {
             text.truncate(job.stop.iter().filter_map(|stop| text.find(stop)).min().unwrap_or(text.len()));
+        }
+        // The output wrapper, `stop` and a last turn all come after the loop's own check.
+        if let Some(text) = outcome.answer() {
+            outcome = match (job.contract.accept(text).await, outcome) {
+                (Ok(text), Outcome::CutShort { limit, .. }) => Outcome::CutShort { text, limit },
+                (Ok(text), _) => Outcome::Answered(text),
+                (Err(_), cut @ Outcome::CutShort { .. }) => cut,
+                (Err(objection), _) => Outcome::Failed(Failure::broken_contract(&objection)),
+            };
         }
         let (citations, unseen) = tools.sources.check(outcome.answer().unwrap_or_default());
         for url in unseen.into_iter().take(MAX_LINK_WARNINGS) {
@@ -85,36 +93,37 @@ impl Runs {
         }
         let outcome = session.finish(outcome);
         Report {
-            outcome,
             usage: session.usage,
+            rounds: session.rounds(),
             cost: session.cost(),
             workspace: Some(tools.workspace.folders.root.clone()),
             warnings: session.warnings,
             citations,
+            ..Report::unstarted(outcome)
         }
     }
 
     async fn answer(
         &self,
         job: &Job,
-        mut conversation: Vec<Message>,
+        mut conversation: Conversation,
         tools: &Arc<ToolContext>,
         session: &mut Session,
         api_trace: &mut ApiTrace,
     ) -> Result<Outcome, Stop> {
-        let options = &self.options;
-        let mut wrappers = (options.input_wrapper || options.output_wrapper).then(|| Wrappers::new(job, &conversation));
-        if let Some(wrappers) = wrappers.as_mut().filter(|_| options.input_wrapper) {
-            wrappers.restate_task(&mut conversation, session, api_trace).await?;
+        if job.goal == Goal::Summary {
+            return Agent::new(session, &job.profile, &job.contract, tools).take_notes(conversation).await;
+        }
+        let (options, is_a_new_task) = (&self.options, conversation.task + 1 == conversation.messages.len());
+        let mut wrappers =
+            (options.input_wrapper || options.output_wrapper).then(|| Wrappers::new(job, &conversation.messages));
+        if let Some(wrappers) = wrappers.as_mut().filter(|_| options.input_wrapper && is_a_new_task) {
+            wrappers.restate_task(&mut conversation.messages, session, api_trace).await?;
         }
 
-        let format = job
-            .response_format
-            .as_ref()
-            .map(|format| format!("The final answer must follow this response format: {format}"));
-        let instructions: Vec<&str> =
-            options.role_prompts.iter().chain(&job.instructions).chain(&format).map(String::as_str).collect();
-        let outcome = Agent::new(session, &job.profile, tools).run(&instructions, conversation).await;
+        let instructions = options.role_prompts.iter().chain(&job.instructions).chain(&job.system_messages);
+        let instructions: Vec<&str> = instructions.map(String::as_str).collect();
+        let outcome = Agent::new(session, &job.profile, &job.contract, tools).run(&instructions, conversation).await;
         api_trace.agent_result(&outcome)?;
 
         match wrappers.filter(|_| options.output_wrapper) {
@@ -124,9 +133,9 @@ impl Runs {
     }
 
     /// Blocks.
-    fn prepare(&self, id: &RunId, mut job: Job) -> io::Result<Prepared> {
+    fn prepare(&self, id: &RunId, mut job: Job, live: &Live) -> io::Result<Prepared> {
         let equipment = &self.equipment;
-        let directory = RunDirectory::new(&self.options.directory, id);
+        let directory = self.directory(id);
         let (root, requested, source, reason) = match &job.workspace {
             WorkspaceChoice::Fresh => (&directory.default_workspace, "", "default", "not_provided"),
             WorkspaceChoice::Given { requested, path } => (path, requested.as_str(), "request", ""),
@@ -134,7 +143,6 @@ impl Runs {
                 (&directory.default_workspace, requested.as_str(), "default", *reason)
             }
         };
-        directory.create(*root == directory.default_workspace)?;
         let heading = Heading::new(id, &job.model, root, &directory.trace);
         let selection = json!({
             "field": "workspace-root",
@@ -144,14 +152,17 @@ impl Runs {
             "source": source,
             "reason": reason,
         });
-        let api_trace = ApiTrace::create(&heading, &job, selection)?;
+        let api_trace = ApiTrace::begin(&directory, &heading, &job, &live.note, selection)?;
+        let outputs = job.earlier.as_ref().map_or(&directory.outputs, |earlier| &earlier.outputs);
+        if *root == directory.default_workspace {
+            std::fs::create_dir(root)?;
+        }
+        let _ = live.workspace.set(root.clone());
 
-        let folders =
-            Folders::new(root.clone(), directory.outputs.clone(), self.options.scratch.join(id.random_part()));
+        let folders = Folders::new(root.clone(), outputs.clone(), self.options.scratch.join(id.random_part()));
         let workspace = Workspace::new(folders, equipment.reach.clone());
-        let conversation = conversation(std::mem::take(&mut job.turns), &workspace);
-        let task =
-            conversation.iter().flatten().rfind(|message| matches!(message, Message::User(_))).map(Message::text);
+        let conversation = conversation::assemble(job.earlier.take(), std::mem::take(&mut job.turns), &workspace);
+        let task = conversation.as_ref().ok().and_then(|it| it.messages.get(it.task)).map(Message::text);
         let state = StateFile::create(&heading, &task.unwrap_or_default(), &job.profile.settings)?;
         let sinks: Vec<Box<dyn Sink>> = vec![Box::new(state), Box::new(TraceFile::create(heading)?)];
         let tools = Arc::new(ToolContext::new(workspace, equipment.sandboxes.clone(), job.profile.settings.clone()));
@@ -162,62 +173,10 @@ impl Runs {
             }
             WorkspaceChoice::Given { .. } | WorkspaceChoice::Fresh => None,
         };
-        // A link that the client gave is no invention of the model's.
-        let given =
-            conversation.iter().flatten().filter(|message| matches!(message, Message::User(_))).map(Message::text);
-        given.chain(job.instructions.iter().map(Into::into)).for_each(|text| tools.sources.scan(&text));
+        // A link that the client or a tool gave is no invention of the model's.
+        let given = conversation.iter().flat_map(|it| &it.messages).filter(|it| !matches!(it, Message::Assistant(_)));
+        let instructions = job.system_messages.iter().chain(&job.instructions).map(Into::into);
+        given.map(Message::text).chain(instructions).for_each(|text| tools.sources.scan(&text));
         Ok(Prepared { job, tools, conversation, api_trace, sinks, warning })
-    }
-}
-
-/// The client's turns, with each upload saved in the workspace and named in the text.
-fn conversation(turns: Vec<ClientTurn>, workspace: &Workspace) -> Result<Vec<Message>, PathError> {
-    let mut messages = Vec::with_capacity(turns.len() + 1);
-    let mut next_number = None;
-    for turn in turns {
-        let inputs = match turn {
-            ClientTurn::User(inputs) => inputs,
-            ClientTurn::Assistant(text) => {
-                messages.push(Message::Assistant(Turn { text, ..Turn::default() }));
-                continue;
-            }
-        };
-        let mut parts = Vec::new();
-        for input in inputs {
-            match (input, parts.last_mut()) {
-                // Text-only backends take nothing but a plain string.
-                (Input::Text(text), Some(Part::Text(earlier))) => earlier.extend(["\n", &text]),
-                (Input::Text(text), _) => parts.push(Part::Text(text)),
-                (Input::Upload { bytes, picture }, _) => {
-                    let number = next_number.get_or_insert_with(|| first_free_number(workspace));
-                    let path = save(&bytes, picture.extension, number, workspace)?;
-                    parts.push(Part::Text(format!("[Attached image, saved as {path}]")));
-                    parts.push(Part::Image(Image { path, data_url: picture.data_url }));
-                }
-            }
-        }
-        messages.push(Message::User(parts));
-    }
-    Ok(messages)
-}
-
-fn first_free_number(workspace: &Workspace) -> u64 {
-    let Ok(folder) = workspace.locate(UPLOADS_FOLDER, Intent::Read) else { return 0 };
-    let numbers = folder
-        .walk(1)
-        .filter_map(|found| found.subpath().file_stem()?.to_str()?.strip_prefix("image_")?.parse::<u32>().ok());
-    numbers.max().map_or(0, |highest| u64::from(highest) + 1)
-}
-
-/// Another run may be saving into the same workspace.
-fn save(bytes: &[u8], extension: &str, number: &mut u64, workspace: &Workspace) -> Result<String, PathError> {
-    loop {
-        let path = format!("{UPLOADS_FOLDER}/image_{number:03}.{extension}");
-        *number += 1;
-        let place = workspace.locate(&path, Intent::Write)?;
-        match place.create(bytes) {
-            Err(PathError::Exists(_)) if place.is_present() => {}
-            saved => return saved.map(|()| path),
-        }
     }
 }

@@ -1,34 +1,59 @@
-//! What a run is asked to do, and what comes of it.
+//! What a run is asked to do.
 
 use std::{path::PathBuf, sync::Arc};
 
-use serde_json::Value;
+use bytes::Bytes;
 
+use super::{Earlier, Owner};
 use crate::{
-    agent::{Outcome, profile::Profile},
+    agent::{Contract, profile::Profile},
     documents::picture::Picture,
-    message::Usage,
+    message::{ToolCall, Turn},
     model::Parameters,
-    tools::Citation,
 };
 
 pub struct Job {
+    pub owner: Owner,
     /// The model as the client named it.
     pub label: String,
     pub model: String,
     pub profile: Arc<Profile>,
+    pub goal: Goal,
+    /// For this run alone.
+    pub instructions: Option<String>,
     /// The client's system and developer messages.
-    pub instructions: Vec<String>,
+    pub system_messages: Vec<String>,
+    /// The run whose conversation `turns` continue.
+    pub earlier: Option<Earlier>,
     pub turns: Vec<ClientTurn>,
     pub workspace: WorkspaceChoice,
     /// Only what the request gave; the profile has the defaults.
     pub parameters: Parameters,
-    /// A hint about the answer's form.
-    pub response_format: Option<Value>,
+    pub contract: Contract,
     /// Bounds the output wrapper only.
     pub max_answer_tokens: Option<u64>,
     /// The answer ends before the first of these.
     pub stop: Vec<String>,
+    pub warnings: Vec<String>,
+    pub keeping: Keeping,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Answer,
+    /// Notes that can stand in for the conversation.
+    Summary,
+}
+
+/// How a run may be reached apart from the request that made it.
+#[derive(Default)]
+pub struct Keeping {
+    /// It goes on without its client.
+    pub is_detached: bool,
+    /// Once it has ended, it can only be continued by the results of its calls.
+    pub is_unlisted: bool,
+    /// The request, for an API that has to give it back.
+    pub request: Option<Bytes>,
 }
 
 impl Job {
@@ -36,24 +61,50 @@ impl Job {
     pub(super) fn bytes(&self) -> usize {
         let input = |input: &Input| match input {
             Input::Text(text) => text.len(),
-            Input::Upload { bytes, picture } => bytes.len() + picture.data_url.len(),
+            Input::Picture { bytes, picture } => bytes.len() + picture.data_url.len(),
+            Input::File { content: Content::Given(bytes), .. } => bytes.len(),
+            Input::File { content: Content::Stored(_), .. } => 0,
         };
         let turns = self.turns.iter().map(|turn| match turn {
-            ClientTurn::User(inputs) => inputs.iter().map(input).sum(),
-            ClientTurn::Assistant(text) => text.len(),
+            ClientTurn::User(inputs) | ClientTurn::Result(_, inputs) => inputs.iter().map(input).sum(),
+            ClientTurn::Assistant(turn) => turn.text.len(),
         });
-        turns.chain(self.instructions.iter().chain(&self.stop).map(String::len)).sum()
+        let texts = self.system_messages.iter().chain(&self.instructions).chain(&self.stop).map(String::len);
+        let kept = self.keeping.request.iter().map(Bytes::len).chain(self.earlier.iter().map(|earlier| earlier.bytes));
+        turns.chain(texts).chain(kept).sum()
+    }
+
+    /// The client's latest words.
+    pub(super) fn task(&self) -> &str {
+        let words = self.turns.iter().rev().find_map(|turn| match turn {
+            ClientTurn::User(inputs) => inputs.iter().find_map(Input::text),
+            _ => None,
+        });
+        words.or(self.earlier.as_ref().map(|earlier| earlier.task.as_str())).unwrap_or_default()
     }
 }
 
 pub enum ClientTurn {
     User(Vec<Input>),
-    Assistant(String),
+    Assistant(Turn),
+    Result(ToolCall, Vec<Input>),
 }
 
 pub enum Input {
     Text(String),
-    Upload { bytes: Vec<u8>, picture: Picture },
+    Picture { bytes: Vec<u8>, picture: Picture },
+    File { name: String, content: Content },
+}
+
+pub enum Content {
+    Given(Vec<u8>),
+    Stored(PathBuf),
+}
+
+impl Input {
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
 }
 
 pub enum WorkspaceChoice {
@@ -68,29 +119,4 @@ pub enum WorkspaceChoice {
         requested: String,
         reason: &'static str,
     },
-}
-
-pub struct Report {
-    pub outcome: Outcome,
-    pub usage: Usage,
-    /// At the profile's prices, if it has any.
-    pub cost: Option<f64>,
-    /// `None` if the run never began.
-    pub workspace: Option<PathBuf>,
-    pub warnings: Vec<String>,
-    /// The links in the answer that the run saw.
-    pub citations: Vec<Citation>,
-}
-
-impl Report {
-    pub(super) fn unstarted(outcome: Outcome) -> Self {
-        Self {
-            outcome,
-            usage: Usage::default(),
-            cost: None,
-            workspace: None,
-            warnings: Vec::new(),
-            citations: Vec::new(),
-        }
-    }
 }

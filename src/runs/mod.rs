@@ -1,34 +1,49 @@
 //! A run's life: admission, its directory and records, the wrapper passes, and its end.
 
 mod admission;
+mod conversation;
 mod directory;
 mod execute;
+mod files;
+mod index;
 mod job;
+mod live;
+mod lookup;
+mod metrics;
+mod owner;
 mod prune;
 mod records;
+mod report;
+mod start;
 mod wrappers;
 
-use std::{panic::AssertUnwindSafe, path::PathBuf, sync::Arc};
-
-pub use admission::QueueFull;
-pub use directory::RunId;
-pub use execute::UPLOADS_FOLDER;
-use futures_util::FutureExt;
-pub use job::{ClientTurn, Input, Job, Report, WorkspaceChoice};
-pub use prune::{Retention, expired};
-pub use records::StoredTrace;
-use tokio::task::JoinHandle;
-use tokio_util::{
-    sync::{CancellationToken, DropGuard},
-    task::TaskTracker,
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
 };
 
-use self::admission::Admission;
+pub use conversation::UPLOADS_FOLDER;
+pub use directory::RunId;
+pub use files::{Files, StoredFile};
+pub use index::{Claim, Index};
+pub use job::{ClientTurn, Content, Goal, Input, Job, Keeping, WorkspaceChoice};
+pub use live::Follower;
+pub use lookup::{Earlier, Record, State};
+pub use owner::{Owner, digest};
+pub use prune::{Retention, expired};
+pub use records::StoredTrace;
+pub use report::Report;
+pub use start::{StartError, Ticket};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::{admission::Admission, metrics::Metrics};
 use crate::{
-    agent::{Failure, Outcome, Sink, profile::Profiles},
+    agent::profile::Profiles,
     config::{Reach, Settings},
     model::Backend,
     sandbox::Sandboxes,
+    web::Web,
 };
 
 pub struct Options {
@@ -38,6 +53,8 @@ pub struct Options {
     pub scratch: PathBuf,
     pub max_concurrent: usize,
     pub max_queued: usize,
+    /// The most slots that each of these owners may hold.
+    pub shares: HashMap<Owner, usize>,
     pub role_prompts: Vec<String>,
     pub input_wrapper: bool,
     pub output_wrapper: bool,
@@ -50,45 +67,34 @@ pub struct Equipment {
     pub profiles: Profiles,
     pub sandboxes: Arc<Sandboxes>,
     pub reach: Arc<Reach>,
+    pub web: Arc<Web>,
 }
 
 pub struct Runs {
     pub options: Options,
     pub equipment: Equipment,
+    pub metrics: Metrics,
     admission: Admission,
+    index: Index,
+    claiming: Mutex<()>,
+    live: live::Registry,
     tasks: TaskTracker,
     cancel_all: CancellationToken,
 }
 
-/// A claim on a run's report. Dropping it cancels the run.
-pub struct Ticket {
-    pub id: RunId,
-    task: JoinHandle<Report>,
-    _cancel: DropGuard,
-}
-
 impl Runs {
-    pub fn new(options: Options, equipment: Equipment) -> Self {
-        let admission = Admission::new(options.max_concurrent, options.max_queued);
-        Self { options, equipment, admission, tasks: TaskTracker::new(), cancel_all: CancellationToken::new() }
+    /// Blocks.
+    pub fn new(options: Options, equipment: Equipment) -> std::io::Result<Self> {
+        let admission = Admission::new(options.max_concurrent, options.max_queued, &options.shares);
+        let (index, (metrics, claiming, live, tasks, cancel_all)) = (Index::at(&options.directory), Default::default());
+        let runs = Self { options, equipment, metrics, admission, index, claiming, live, tasks, cancel_all };
+        let note_of = |id: &RunId| records::read_summary(&runs.directory(id).trace).map(|(note, _)| note);
+        runs.index.build_if_missing(|id| note_of(id).filter(|note| !note.is_unlisted).map(|note| note.owner))?;
+        Ok(runs)
     }
 
-    /// Queues a run. `watcher` gets its events beside the trace.
-    pub fn start(self: &Arc<Self>, job: Job, watcher: Option<Box<dyn Sink>>) -> Result<Ticket, QueueFull> {
-        let turn = self.admission.admit(job.bytes())?;
-        let (runs, id, cancel) = (self.clone(), RunId::new(), self.cancel_all.child_token());
-        let (run_id, on_drop) = (id.clone(), cancel.clone().drop_guard());
-        let task = self.tasks.spawn(async move {
-            let Some(Some(_slot)) = cancel.run_until_cancelled(turn).await else {
-                return Report::unstarted(Outcome::Cancelled);
-            };
-            // Boxed, so that a run that is still waiting takes little memory.
-            let ran = AssertUnwindSafe(Box::pin(runs.execute(&run_id, job, watcher, cancel))).catch_unwind().await;
-            let report = ran.unwrap_or_else(|_| Report::panicked());
-            log(&run_id, &report);
-            report
-        });
-        Ok(Ticket { id, task, _cancel: on_drop })
+    pub fn has_room(&self) -> bool {
+        self.admission.has_room()
     }
 
     pub fn is_draining(&self) -> bool {
@@ -106,28 +112,5 @@ impl Runs {
     pub async fn cancel_all(&self) {
         self.cancel_all.cancel();
         self.drain().await;
-    }
-}
-
-impl Ticket {
-    /// Cancel-safe, and to be awaited to its end only once.
-    pub async fn report(&mut self) -> Report {
-        (&mut self.task).await.unwrap_or_else(|_| Report::panicked())
-    }
-}
-
-impl Report {
-    fn panicked() -> Self {
-        Self::unstarted(Outcome::Failed(Failure::Internal(
-            "the run panicked; the server's log has the place".to_owned(),
-        )))
-    }
-}
-
-fn log(id: &RunId, report: &Report) {
-    let tokens = report.usage.prompt_tokens + report.usage.completion_tokens;
-    match &report.outcome {
-        Outcome::Failed(failure) => tracing::warn!("{id} {}: {failure}", report.outcome.termination()),
-        outcome => tracing::info!("{id} {}, {tokens} tokens", outcome.termination()),
     }
 }

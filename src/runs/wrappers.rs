@@ -46,7 +46,8 @@ struct Pass {
 
 impl<'a> Wrappers<'a> {
     pub fn new(job: &'a Job, conversation: &[Message]) -> Self {
-        let instructions = job.instructions.iter().map(|text| json!({"role": "system", "content": text}));
+        let instructions =
+            job.instructions.iter().chain(&job.system_messages).map(|text| json!({"role": "system", "content": text}));
         let turns = conversation.iter().map(|message| json!({"role": message.role(), "content": message.text()}));
         Self { job, messages: instructions.chain(turns).collect(), contract: Value::Null }
     }
@@ -58,7 +59,7 @@ impl<'a> Wrappers<'a> {
         session: &mut Session,
         trace: &mut ApiTrace,
     ) -> Result<(), Stop> {
-        let input = json!({"messages": self.messages, "response_format": self.job.response_format});
+        let input = json!({"messages": self.messages, "response_format": self.job.contract.format.as_ref().map(|schema| &schema.json)});
         let pass = Pass::run(session, Purpose::InputWrapper, RESTATE, &input, None).await?;
         let plan = Plan::find_in(&pass.text);
         trace.wrapper(
@@ -91,7 +92,7 @@ impl<'a> Wrappers<'a> {
         let input = json!({
             "messages": self.messages,
             "output_contract": self.contract,
-            "response_format": self.job.response_format,
+            "response_format": self.job.contract.format.as_ref().map(|schema| &schema.json),
             "agent_result": result,
         });
         session.allow_one_more_call();

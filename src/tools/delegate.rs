@@ -3,7 +3,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Called, Effect, Output, Tool, ToolContext, mistake};
+use super::{Called, Effect, Handover, Output, Tool, ToolContext, mistake};
 
 pub struct Delegate;
 
@@ -23,6 +23,6 @@ impl Tool for Delegate {
         if task.trim().is_empty() {
             return mistake("`task` is empty. Say what the helper is to do.");
         }
-        Ok(Output { sub_task: Some(task), ..String::new().into() })
+        Ok(Output { handover: Some(Handover::Helper(task)), ..String::new().into() })
     }
 }

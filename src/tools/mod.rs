@@ -3,6 +3,7 @@
 mod bash;
 mod capture;
 mod catalogue;
+mod client;
 mod context;
 mod delegate;
 mod edit;
@@ -28,6 +29,7 @@ mod write;
 use std::sync::Arc;
 
 pub use catalogue::{Catalogue, Preference, Selection};
+pub use client::{ClientTool, Schema};
 pub use context::ToolContext;
 pub use offered::{Offered, Style};
 pub use outputs::{OutputFile, Outputs};
@@ -36,7 +38,11 @@ use serde::de::DeserializeOwned;
 pub use sources::Citation;
 pub use toolbox::Toolbox;
 
-use crate::{documents::DocumentError, message::Image, workspace::PathError};
+use crate::{
+    documents::DocumentError,
+    message::{Image, ToolCall},
+    workspace::PathError,
+};
 
 /// Characters in a result, unless the call asks for another number.
 const DEFAULT_RESULT_CHARS: usize = 16_384;
@@ -76,13 +82,18 @@ pub struct Output {
     /// The call was polling or passing time, so repeating it is not going in circles.
     pub was_waiting: bool,
     pub command_failed: bool,
-    /// Work for the loop, whose answer takes the place of `text`.
-    pub sub_task: Option<String>,
+    pub handover: Option<Handover>,
+}
+
+/// A call that someone else has to carry out. Their answer is its result.
+pub enum Handover {
+    Helper(String),
+    Client(ToolCall),
 }
 
 impl From<String> for Output {
     fn from(text: String) -> Self {
-        Self { text, images: Vec::new(), was_waiting: false, command_failed: false, sub_task: None }
+        Self { text, images: Vec::new(), was_waiting: false, command_failed: false, handover: None }
     }
 }
 

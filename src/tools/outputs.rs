@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{ErrorKind, Write},
     path::PathBuf,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
@@ -48,9 +48,22 @@ impl Outputs {
         if self.bytes.load(Relaxed) >= MAX_RUN_BYTES {
             return None;
         }
-        let name = format!("{kind}_{}.{extension}", self.files.fetch_add(1, Relaxed) + 1);
-        let file = fs::create_dir_all(&self.folder).and_then(|()| File::create_new(self.folder.join(&name))).ok()?;
-        Some(OutputFile { shown: format!("{OUTPUTS}/{name}"), is_cut: false, file, bytes: 0 })
+        fs::create_dir_all(&self.folder).ok()?;
+        loop {
+            let name = format!("{kind}_{}.{extension}", self.files.fetch_add(1, Relaxed) + 1);
+            match File::create_new(self.folder.join(&name)) {
+                // A run that continues another shares its folder.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                file => {
+                    return Some(OutputFile {
+                        shown: format!("{OUTPUTS}/{name}"),
+                        is_cut: false,
+                        file: file.ok()?,
+                        bytes: 0,
+                    });
+                }
+            }
+        }
     }
 
     pub fn append(&self, to: &mut OutputFile, bytes: &[u8]) {

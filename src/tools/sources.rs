@@ -6,7 +6,7 @@ use std::{
 };
 
 use linkify::{LinkFinder, LinkKind};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const MAX_KEPT: usize = 200_000;
 const MAX_URL_BYTES: usize = 2048;
@@ -16,7 +16,7 @@ const MAX_URL_BYTES: usize = 2048;
 pub struct Sources(Mutex<HashMap<String, String>>);
 
 /// The fields of OpenAI's `url_citation`. Indices count characters.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Citation {
     start_index: usize,
     end_index: usize,

@@ -58,6 +58,22 @@ impl Toolbox {
         Arc::new(Self::listing(others(&self.listed), others(&self.tools)))
     }
 
+    /// A client's tool takes the place of one of ours that has its name.
+    pub fn with(self: &Arc<Self>, theirs: &[ClientTool]) -> Arc<Self> {
+        if theirs.is_empty() {
+            return self.clone();
+        }
+        let offered: Vec<_> = theirs.iter().map(|tool| Arc::new(tool.offer())).collect();
+        let is_free =
+            |ours: &&Arc<Offered>| theirs.iter().all(|tool| tool.name != ours.shown_name() && tool.name != ours.name);
+        let both = |ours: &[Arc<Offered>]| ours.iter().filter(is_free).chain(&offered).cloned().collect();
+        Arc::new(Self::listing(both(&self.listed), both(&self.tools)))
+    }
+
+    pub fn empty() -> Arc<Self> {
+        Arc::new(Self::listing(Vec::new(), Vec::new()))
+    }
+
     /// Of every tool that can be called.
     pub fn names(&self) -> Vec<&str> {
         self.tools.iter().map(|tool| tool.name.as_str()).collect()

@@ -77,6 +77,12 @@ impl Workspace {
         Self { areas: areas.collect(), folders, reach }
     }
 
+    /// For handing files out: nothing but the root, and that only to read.
+    pub fn only(root: PathBuf, reach: &Arc<Reach>) -> Self {
+        let area = Area { path: root.clone(), alias: Some(""), writable: false, handle: OnceLock::new() };
+        Self { folders: Folders::new(root.clone(), root.clone(), root), areas: vec![area], reach: reach.clone() }
+    }
+
     /// Follows links to decide where `path` leads. The `Place` then opens it beneath its area's handle,
     /// so a link that a command swaps in afterwards cannot lead out.
     pub fn locate(&self, path: &str, intent: Intent) -> Result<Place<'_>, PathError> {

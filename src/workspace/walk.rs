@@ -10,6 +10,7 @@ pub struct Found<'a> {
     pub place: Place<'a>,
     pub is_folder: bool,
     pub is_link: bool,
+    pub is_file: bool,
     /// Why this folder could not be entered.
     pub fault: Option<io::Error>,
     start: &'a Path,
@@ -41,7 +42,8 @@ impl Place<'_> {
                     Err(error) => (None, error.path().unwrap_or(&self.real).to_owned(), error.into_io_error()),
                 };
                 let (is_folder, is_link) = kind.map_or((true, false), |kind| (kind.is_dir(), kind.is_symlink()));
-                Found { place: Place { real, ..*self }, is_folder, is_link, fault, start: &self.real }
+                let is_file = kind.is_some_and(|kind| kind.is_file());
+                Found { place: Place { real, ..*self }, is_file, is_folder, is_link, fault, start: &self.real }
             })
     }
 

@@ -4,12 +4,15 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import openai
 import pytest
+from stand_in import Model
 
 BINARY = Path(os.environ.get("RHEA_BIN", "")).resolve()
 
@@ -26,8 +29,8 @@ signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 @pytest.fixture(scope="session")
 def serve(tmp_path_factory):
-    if not all(os.environ.get(name) for name in ("RHEA_BIN", "API_BASE", "MODEL_NAME")):
-        pytest.exit("RHEA_BIN, API_BASE and MODEL_NAME must be set; run scripts/test", 2)
+    if not BINARY.is_file():
+        pytest.exit("RHEA_BIN must be set; run scripts/test", 2)
 
     @contextmanager
     def serve(runs_dir, *flags, **settings):
@@ -68,3 +71,16 @@ def client(serve, runs_dir):
         openai.OpenAI(base_url=url, api_key="unused", max_retries=0, timeout=300) as client,
     ):
         yield client
+
+
+@pytest.fixture(scope="session")
+def scripted(serve, tmp_path_factory):
+    """The URL of a server whose model is the stand-in."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        backend = {"API_BASE": f"http://127.0.0.1:{model.server_port}/v1", "MODEL_NAME": "scripted"}
+        # Generated requests name folders, and none of this machine's may become a workspace.
+        roots = ["--allow-workspace-root", tmp_path_factory.mktemp("roots")]
+        with serve(tmp_path_factory.mktemp("scripted"), *roots, **backend) as url:
+            yield url
+        model.shutdown()

@@ -51,4 +51,4 @@ def test_the_client_gets_the_answer_and_the_command_runs_once(ask, serve, tmp_pa
             assert ask(url, body).strip() == "exit_code: 0"
         model.shutdown()
     assert (workspace / "log").read_text() == "ran\n"
-    assert len(list(runs.iterdir())) == 1
+    assert len(list(runs.glob("run_*"))) == 1

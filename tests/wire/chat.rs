@@ -93,7 +93,7 @@ fn bad_input_names_its_field_and_leaves_nothing() {
         (json!({"stop": [1]}), "stop[0]"),
         (json!({"messages": []}), "messages"),
         (json!({"messages": "hi"}), "messages"),
-        (json!({"messages": [{"role": "tool", "content": "x"}]}), "messages[0].role"),
+        (json!({"messages": [{"role": "tool", "content": "x"}]}), "messages[0].tool_call_id"),
         (user(json!(" ")), "messages"),
         (user(json!(7)), "messages[0].content"),
         (user(json!([{"type": "input_audio"}])), "messages[0].content[0].type"),
@@ -105,7 +105,8 @@ fn bad_input_names_its_field_and_leaves_nothing() {
         (json!({"workspace-dir": "/x"}), "workspace-dir"),
         (json!({"workspace-root": 3}), "workspace-root"),
         (json!({"llm_extra_body": {}}), "llm_extra_body"),
-        (json!({"tools": [{"type": "function"}]}), "tools"),
+        (json!({"tools": [{"type": "function"}]}), "tools[0]"),
+        (json!({"logit_bias": {"7": 1}}), "logit_bias"),
         (json!({"llm-extra-body": {"messages": []}}), "llm-extra-body"),
         (json!({"omit-generate-params": ["seed"]}), "omit-generate-params"),
     ] {
@@ -203,21 +204,30 @@ fn wrappers_restate_the_task_and_format_the_answer() {
         "Here:\n```json\n{\"agent_instruction\": \"ADD THEM\", \"output_contract\": \"A DIGIT\", \"wrapper_notes\": []}\n```",
     );
     let reply = rhea.ask(
-        [plan, say("It is four."), say("4")],
+        [plan, say(r#"{"sum": "four"}"#), say(r#"{"sum": 4}"#)],
         json!({"max_completion_tokens": 9, "response_format": {"type": "json_object"}}),
     );
-    assert_eq!((reply.text(), &reply.json["usage"]["completion_tokens"]), ("4", &json!(30)));
+    assert_eq!((reply.text(), &reply.json["usage"]["completion_tokens"]), (r#"{"sum": 4}"#, &json!(30)));
     let [restate, agent, format] = &rhea.backend.requests()[..] else { panic!() };
     assert_eq!(
         (&restate["temperature"], restate.get("tools"), &agent["max_tokens"], &format["max_tokens"]),
         (&json!(0), None, &json!(10000), &json!(9))
     );
     ["ADD THEM", "Do the task."].iter().for_each(|part| has(&texts(agent, "user")[0], part));
-    ["It is four.", "A DIGIT", "Do the task.", "json_object"]
-        .iter()
-        .for_each(|part| has(&texts(format, "user")[0], part));
+    ["four", "A DIGIT", "Do the task.", "object"].iter().for_each(|part| has(&texts(format, "user")[0], part));
     let events: Vec<Value> = json_lines(&rhea.record("api_trace")).iter().map(|row| row["event"].clone()).collect();
-    assert_eq!(events, ["workspace_selection", "model_selection", "input_wrapper", "agent_result", "output_wrapper"]);
+    assert_eq!(
+        events,
+        [
+            "request",
+            "workspace_selection",
+            "model_selection",
+            "input_wrapper",
+            "agent_result",
+            "output_wrapper",
+            "report"
+        ]
+    );
 
     let reply = rhea.ask([say("no plan"), say("raw"), error(401, "no")], json!({}));
     has(reply.error(502), "401");

@@ -1,6 +1,6 @@
 //! The ways in which Chat Completions backends differ.
 
-use crate::{pictures, responses, support::*};
+use crate::{pictures, responses_backend, support::*};
 
 fn glob() -> Step {
     call("Glob", json!({"pattern": "*"}))
@@ -116,8 +116,8 @@ fn tools_with_an_effort_move_to_the_responses_api_or_lose_the_effort() {
     let message = "Function tools with reasoning_effort are not supported for this model in /v1/chat/completions.";
     let refusal = http(400, "", json!({"error": {"message": message, "param": "reasoning_effort", "code": null}}));
     let rhea = start();
-    assert_eq!(rhea.ask([refusal.clone(), responses::answer("x")], json!({})).text(), "x");
-    assert_eq!((rhea.ask([responses::answer("x")], json!({})).text(), rhea.backend.count()), ("x", 1));
+    assert_eq!(rhea.ask([refusal.clone(), responses_backend::answer("x")], json!({})).text(), "x");
+    assert_eq!((rhea.ask([responses_backend::answer("x")], json!({})).text(), rhea.backend.count()), ("x", 1));
     has(&rhea.backend.heads()[0], "POST /v1/responses ");
 
     let fields = json!({"model": "RH--behind-a-gateway", "reasoning_effort": "high"});

@@ -77,7 +77,7 @@ fn a_model_gets_the_first_profile_that_is_for_it() {
     let profile_of = |rhea: &Rhea, model: &str| {
         let id = rhea.ask([say("x")], json!({"model": format!("RH--{model}")})).json["rhea"]["run_id"].clone();
         let record = rhea.home.join("api_runs").join(id.as_str().unwrap()).join("agent_trace/api_trace.jsonl");
-        json_lines(&std::fs::read_to_string(record).unwrap())[1]["payload"]["profile"].as_str().unwrap().to_owned()
+        json_lines(&std::fs::read_to_string(record).unwrap())[0]["payload"]["profile"].as_str().unwrap().to_owned()
     };
     let rhea = setup().profile("models = '^mine'").start();
     for (profile, models) in [

@@ -118,6 +118,7 @@ impl Pointers<'_> {
             Message::User(parts) => {
                 let texts = parts.iter().map(|part| match part {
                     Part::Text(text) => text.clone(),
+                    Part::Image(image) if image.path.is_empty() => "[Picture removed to save room.]".to_owned(),
                     Part::Image(image) => format!("[Picture removed to save room. It is still at {}.]", image.path),
                 });
                 Message::user(texts.collect::<Vec<_>>().join("\n"))

@@ -3,8 +3,9 @@
 use std::{fmt::Write, sync::Arc};
 
 use crate::{
-    agent::{Agent, Ask, Failure, Purpose, Stop},
+    agent::{Agent, Ask, Conversation, Failure, Outcome, Purpose, Stop},
     message::{Entry, Message, Turn, estimate_tokens},
+    model::Finish,
 };
 
 const INSTRUCTION: &str = "You write the working notes of an agent whose earlier steps are about to be removed from its memory. \
@@ -35,6 +36,18 @@ impl Summary {
 }
 
 impl Agent<'_> {
+    /// Notes that can stand in for the whole conversation.
+    pub async fn take_notes(mut self, conversation: Conversation) -> Result<Outcome, Stop> {
+        self.open(&[], conversation).await;
+        let prompt = self.prompt.clone();
+        let summary = self.summarise(&prompt[1..].iter().map(|entry| &**entry).collect::<Vec<_>>(), u64::MAX).await?;
+        if summary.text.is_empty() {
+            Err(Failure::no_text(Finish::Stop).into())
+        } else {
+            Ok(Outcome::Answered(summary.text))
+        }
+    }
+
     /// Every dropped turn is read, in several requests if one cannot hold them all.
     pub(super) async fn summarise(&mut self, dropped: &[&Entry], tokens: u64) -> Result<Summary, Stop> {
         let (transcript, outputs) = (transcript(dropped), &self.tools.outputs);

@@ -122,6 +122,10 @@ impl Session {
         self.backend.has_refused_pictures(&self.model, &self.parameters)
     }
 
+    pub fn rounds(&self) -> u64 {
+        self.journal.round
+    }
+
     pub fn cost(&self) -> Option<f64> {
         self.profile.prices.map(|prices| prices.of(self.usage))
     }

@@ -49,7 +49,7 @@ pub fn run(flags: &ServeFlags) -> Result<ExitCode> {
     let settings = assemble::settings()?;
     let findings = tokio::runtime::Runtime::new()?.block_on(async {
         let (host, web) =
-            (assemble::host(flags, Vec::new())?, Arc::new(Web::new(&settings, flags.allow_private_fetch)));
+            (assemble::host(flags, &settings, Vec::new())?, Arc::new(Web::new(&settings, flags.allow_private_fetch)));
         let mcp = mcp::connect(&flags.mcp_config).await?;
         let remote = mcp.iter().flat_map(|server| server.tools.iter().flatten()).cloned().collect();
         let profiles = assemble::profiles(flags, &settings, &host.sandboxes, &web, remote)?;

@@ -7,10 +7,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Heading, VERSION, append_json};
+use super::{API_TRACE, Heading, Note, VERSION, append_json};
 use crate::{
     agent::{Failure, Outcome},
-    runs::Job,
+    runs::{Job, Report, directory::RunDirectory},
 };
 
 pub struct ApiTrace {
@@ -20,11 +20,32 @@ pub struct ApiTrace {
 }
 
 impl ApiTrace {
-    pub fn create(heading: &Heading, job: &Job, workspace_selection: Value) -> io::Result<Self> {
-        let mut file = File::create_new(heading.folder.join("api_trace.jsonl"))?;
+    /// Makes the run's directory, with what is known of it before it begins.
+    pub fn announce(directory: &RunDirectory, note: &Note, request: Option<&[u8]>) -> io::Result<File> {
+        directory.create()?;
+        request.map(|bytes| std::fs::write(directory.request(), bytes)).transpose()?;
+        let mut file = File::options().append(true).create_new(true).open(directory.trace.join(API_TRACE))?;
+        file.write_all(&row("request", note)).map(|()| file)
+    }
+
+    pub fn begin(
+        directory: &RunDirectory,
+        heading: &Heading,
+        job: &Job,
+        note: &Note,
+        workspace_selection: Value,
+    ) -> io::Result<Self> {
+        let mut file = match job.keeping.is_detached {
+            true => reopen(directory)?,
+            false => Self::announce(directory, note, job.keeping.request.as_deref())?,
+        };
         let models = json!({"requested_model_label": job.label, "backend_model": heading.model_name, "profile": job.profile.name});
         file.write_all(&[row("workspace_selection", &workspace_selection), row("model_selection", &models)].concat())?;
         Ok(Self { file, models, trace_path: heading.trace_path().display().to_string() })
+    }
+
+    pub fn conclude(directory: &RunDirectory, report: &Report) -> io::Result<()> {
+        reopen(directory)?.write_all(&row("report", &report.to_stored()))
     }
 
     pub fn agent_result(&mut self, outcome: &Outcome) -> Result<(), Failure> {
@@ -50,13 +71,17 @@ impl ApiTrace {
     }
 }
 
-fn row(event: &str, payload: &Value) -> Vec<u8> {
+fn reopen(directory: &RunDirectory) -> io::Result<File> {
+    File::options().append(true).open(directory.trace.join(API_TRACE))
+}
+
+fn row(event: &str, payload: &impl serde::Serialize) -> Vec<u8> {
     #[derive(serde::Serialize)]
-    struct Row<'a> {
+    struct Row<'a, T> {
         version: u64,
         timestamp: i64,
         event: &'a str,
-        payload: &'a Value,
+        payload: &'a T,
     }
     let mut line = Vec::with_capacity(512);
     append_json(&mut line, &Row { version: VERSION, timestamp: chrono::Utc::now().timestamp(), event, payload });

@@ -6,6 +6,7 @@
 mod api_trace;
 mod state;
 mod stored;
+mod summary;
 mod trace;
 
 use std::path::{Path, PathBuf};
@@ -14,12 +15,14 @@ pub use api_trace::ApiTrace;
 use serde::Serialize;
 pub use state::StateFile;
 pub use stored::{Glance, StoredTrace};
+pub use summary::{Note, read_conversation, read_summary};
 pub use trace::TraceFile;
 
 use super::RunId;
 
 /// The version of all three formats.
 const VERSION: u64 = 1;
+const API_TRACE: &str = "api_trace.jsonl";
 
 /// What every record says about its run.
 pub struct Heading {
@@ -40,8 +43,16 @@ impl Heading {
     }
 
     fn trace_path(&self) -> PathBuf {
-        self.folder.join(format!("trace_{}.jsonl", self.id.suffix()))
+        trace_path(&self.folder, &self.id)
     }
+}
+
+pub fn trace_path(folder: &Path, id: &RunId) -> PathBuf {
+    folder.join(format!("trace_{}.jsonl", id.suffix()))
+}
+
+fn state_path(folder: &Path, id: &RunId) -> PathBuf {
+    folder.join(format!("session_state_{}.json", id.suffix()))
 }
 
 fn append_json(buffer: &mut Vec<u8>, value: &impl Serialize) {

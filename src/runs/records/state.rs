@@ -8,7 +8,7 @@ use std::{fs::File, io, os::unix::fs::FileExt, sync::Arc};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Heading, VERSION, append_json};
+use super::{Heading, VERSION, append_json, state_path};
 use crate::{
     agent::{Compaction, Event, Purpose, Sink},
     config::Settings,
@@ -26,6 +26,8 @@ pub struct StateFile {
     compactions: (u64, bool),
     pending: Vec<u8>,
     messages: usize,
+    /// Their rows.
+    examples: Vec<u64>,
     tail: Tail,
     is_stale: bool,
 }
@@ -33,6 +35,8 @@ pub struct StateFile {
 #[derive(Default, Serialize)]
 struct Tail {
     turn_index: u64,
+    /// How many messages after the first are the profile's examples.
+    example_count: usize,
     last_input_tokens: Option<u64>,
     current_token_estimate: u64,
     termination: &'static str,
@@ -41,7 +45,7 @@ struct Tail {
 
 impl StateFile {
     pub fn create(heading: &Heading, prompt: &str, settings: &Settings) -> io::Result<Self> {
-        let file = File::create_new(heading.folder.join(format!("session_state_{}.json", heading.id.suffix())))?;
+        let file = File::create_new(state_path(&heading.folder, &heading.id))?;
         let mut pending = Vec::with_capacity(4096);
         let fixed = json!({
             "version": VERSION,
@@ -66,6 +70,7 @@ impl StateFile {
             compactions,
             pending,
             messages: 0,
+            examples: Vec::new(),
             tail: Tail::default(),
             is_stale: true,
         })
@@ -87,6 +92,7 @@ impl StateFile {
         (self.offset, self.compactions, self.messages) = (end, (end + self.pending.len() as u64, true), 0);
         self.pending.extend(BETWEEN_THE_LISTS);
         prompt.iter().for_each(|entry| self.push(entry));
+        self.examples.retain(|row| prompt.iter().any(|entry| entry.number == *row));
         self.tail.current_token_estimate = compaction.new_token_estimate;
     }
 }
@@ -98,6 +104,9 @@ impl Sink for StateFile {
             Event::Message { entry, purpose, .. } if purpose.is_conversation() || *purpose == Purpose::Example => {
                 self.push(entry);
                 self.tail.current_token_estimate += entry.tokens;
+                if *purpose == Purpose::Example {
+                    self.examples.push(entry.number);
+                }
             }
             Event::ModelCall(call) if call.purpose.is_conversation() => {
                 let Some(usage) = call.attempt.result.ok().and_then(|reply| reply.usage) else { return };
@@ -111,7 +120,7 @@ impl Sink for StateFile {
             }
             Event::Message { .. } | Event::ModelCall(_) | Event::Compacted { .. } => return,
         }
-        self.is_stale = true;
+        (self.tail.example_count, self.is_stale) = (self.examples.len(), true);
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -38,6 +38,7 @@ pub struct StoredTrace {
 pub struct Glance {
     pub last_written: std::time::SystemTime,
     pub is_live: bool,
+    pub is_being_written: bool,
     /// Empty if the trace is.
     pub workspace: PathBuf,
 }
@@ -50,6 +51,7 @@ impl Glance {
             return Some(Self {
                 last_written,
                 is_live: last_written.elapsed().ok()?.as_secs() < 60,
+                is_being_written: false,
                 workspace: PathBuf::new(),
             });
         };
@@ -58,7 +60,8 @@ impl Glance {
             .next()
             .and_then(Result::ok);
         let workspace = first_row.unwrap_or_default()["workspace_root"].as_str().unwrap_or_default().into();
-        Some(Self { last_written: file.metadata().ok()?.modified().ok()?, is_live: is_live(&file), workspace })
+        let (last_written, is_live) = (file.metadata().ok()?.modified().ok()?, is_live(&file));
+        Some(Self { last_written, is_live, is_being_written: is_live, workspace })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod backend;
 mod files;
+mod reply;
 mod site;
 
 use std::{
@@ -17,13 +18,16 @@ use std::{
 
 pub use backend::*;
 pub use files::*;
-use reqwest::{blocking::Client, header::HeaderMap};
+pub use reply::Reply;
+use reqwest::blocking::Client;
 pub use serde_json::{Value, json};
 pub use site::*;
 use tempfile::TempDir;
 
 pub const KEY: &str = "sk-test-5d41402abc4b2a76";
 pub const CHAT: &str = "/v1/chat/completions";
+
+pub const RESPONSES: &str = "/v1/responses";
 
 pub struct Setup {
     pub home: PathBuf,
@@ -92,9 +96,9 @@ impl Setup {
         let mut said = String::new();
         let port = loop {
             let line = lines.next().unwrap_or_else(|| panic!("the server did not start: {said}"));
-            said += &line;
-            if line.starts_with("rhea: listening on ") {
-                break line.rsplit(':').next().unwrap().trim_end_matches("/v1").parse().unwrap();
+            said.extend([&line, "\n"]);
+            if line.contains("listening") {
+                break line.rsplit(':').next().unwrap().split('/').next().unwrap().parse().unwrap();
             }
         };
         let log = Arc::new(Mutex::new(said));
@@ -110,7 +114,7 @@ impl Setup {
             process,
             log,
             client,
-            _folder: self.folder,
+            own: Some((self.command, self.folder)),
         }
     }
 }
@@ -125,15 +129,7 @@ pub struct Rhea {
     pub process: Child,
     pub log: Arc<Mutex<String>>,
     client: Client,
-    _folder: TempDir,
-}
-
-pub struct Reply {
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub raw: String,
-    /// Null for a stream.
-    pub json: Value,
+    own: Option<(Command, TempDir)>,
 }
 
 /// A request with one user message, and `fields` over it.
@@ -149,8 +145,9 @@ impl Rhea {
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let response = request.body(body.into()).send().unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let raw = response.text().unwrap();
-        Reply { status, headers, json: serde_json::from_str(&raw).unwrap_or_default(), raw }
+        let bytes = response.bytes().unwrap().to_vec();
+        let raw = String::from_utf8_lossy(&bytes).into_owned();
+        Reply { status, headers, json: serde_json::from_str(&raw).unwrap_or_default(), raw, bytes }
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -166,11 +163,29 @@ impl Rhea {
         self.post(fields)
     }
 
+    pub fn respond(&self, steps: impl IntoIterator<Item = Step>, mut fields: Value) -> Reply {
+        self.backend.script(steps);
+        fields.as_object_mut().unwrap().entry("input").or_insert("Do the task.".into());
+        self.send("POST", RESPONSES, &[], fields.to_string())
+    }
+
+    /// Kills the server, and starts another on the same files.
+    pub fn restart(mut self) -> Self {
+        let ((command, folder), home) = (self.own.take().unwrap(), self.home.clone());
+        let (backend, site) = (self.backend.clone(), self.site.clone());
+        drop(self);
+        Setup { home, backend, site, command, folder }.start()
+    }
+
     /// Sends a request without waiting. Dropping the stream is a client that leaves.
     pub fn open(&self, headers: &str, fields: Value) -> TcpStream {
-        let (mut stream, body) = (TcpStream::connect(("127.0.0.1", self.port)).unwrap(), request(fields).to_string());
+        self.open_route(CHAT, headers, &request(fields))
+    }
+
+    pub fn open_route(&self, route: &str, headers: &str, body: &Value) -> TcpStream {
+        let (mut stream, body) = (TcpStream::connect(("127.0.0.1", self.port)).unwrap(), body.to_string());
         let head = format!(
-            "POST {CHAT} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n",
+            "POST {route} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n",
             body.len()
         );
         stream.write_all((head + &body).as_bytes()).unwrap();
@@ -197,7 +212,11 @@ impl Rhea {
     }
 
     pub fn runs(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.home.join("api_runs")).unwrap().map(|entry| entry.unwrap().path()).collect()
+        let entries = fs::read_dir(self.home.join("api_runs")).unwrap().map(Result::unwrap);
+        entries
+            .filter(|entry| !entry.file_name().to_str().unwrap().starts_with('.'))
+            .map(|entry| entry.path())
+            .collect()
     }
 
     /// The text of the record whose name starts with `prefix`, of the only run so far.
@@ -253,39 +272,6 @@ impl Drop for Rhea {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
-    }
-}
-
-impl Reply {
-    #[track_caller]
-    pub fn text(&self) -> &str {
-        assert_eq!(self.status, 200, "{}", self.raw);
-        self.json["choices"][0]["message"]["content"].as_str().unwrap()
-    }
-
-    /// The finish reason and the termination.
-    pub fn ending(&self) -> (&str, &str) {
-        (
-            self.json["choices"][0]["finish_reason"].as_str().unwrap_or(""),
-            self.json["rhea"]["termination"].as_str().unwrap(),
-        )
-    }
-
-    /// The message of an error that has this status and OpenAI's shape.
-    #[track_caller]
-    pub fn error(&self, status: u16) -> &str {
-        assert_eq!(self.status, status, "{}", self.raw);
-        assert!(self.json["error"]["type"].is_string() && self.json.get("choices").is_none());
-        self.json["error"]["message"].as_str().unwrap()
-    }
-
-    pub fn frames(&self) -> Vec<Value> {
-        let data = self.raw.lines().filter_map(|line| line.strip_prefix("data: "));
-        data.map(|data| serde_json::from_str(data).unwrap_or_else(|_| data.into())).collect()
-    }
-
-    pub fn streamed(&self, field: &str) -> String {
-        self.frames().iter().filter_map(|frame| frame["choices"][0]["delta"][field].as_str()).collect()
     }
 }
 

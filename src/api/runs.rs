@@ -1,0 +1,142 @@
+//! `/v1/runs`: list, inspect, follow and cancel runs, whichever API made them.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension,
+    extract::{Path, Query, State},
+    http::HeaderMap,
+    response::{Response, sse},
+};
+use futures_util::{TryStreamExt, stream};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    ApiError, Checked, Server, blocking, event_stream, ids, json_response,
+    page::{Order, Page},
+};
+use crate::{
+    agent::Outcome,
+    runs::{self, Owner, Record},
+};
+
+pub async fn find(server: &Arc<Server>, owner: &Owner, id: &str) -> Result<Record, ApiError> {
+    let (runs, owner, id) = (server.runs.clone(), owner.clone(), ids::run_of(id));
+    blocking(move || id.and_then(|id| runs.find(&id, &owner)).ok_or_else(|| ApiError::not_found("run"))).await
+}
+
+fn describe(record: &Record) -> Value {
+    let (note, report) = (&record.note, record.report());
+    let status = match &record.state {
+        runs::State::Queued => "queued",
+        runs::State::Running => "running",
+        runs::State::Interrupted => "interrupted",
+        runs::State::Ended(report) => match report.outcome {
+            Outcome::Answered(_) => "completed",
+            Outcome::CutShort { .. } => "incomplete",
+            Outcome::Waiting { .. } => "handed_over",
+            Outcome::Cancelled => "cancelled",
+            Outcome::Failed(_) => "failed",
+        },
+    };
+    json!({
+        "id": record.id.as_str(),
+        "object": "run",
+        "status": status,
+        "termination": report.map(|report| report.outcome.termination()),
+        "created_at": record.id.created.timestamp(),
+        "ended_at": report.map(|report| report.ended_at),
+        "model": note.label,
+        "backend_model": note.model,
+        "profile": note.profile,
+        "task": note.task,
+        "previous_run_id": note.previous,
+        "workspace": record.workspace.as_ref().map(|path| path.to_string_lossy()),
+        "rounds": report.map(|report| report.rounds),
+        "usage": report.map(|report| report.usage),
+        "cost": report.and_then(|report| report.cost),
+    })
+}
+
+fn describe_fully(record: &Record) -> Response {
+    let (mut run, report) = (describe(record), record.report());
+    run["answer"] = json!(report.and_then(|report| report.outcome.answer()));
+    run["error"] = json!(report.map(|report| report.outcome.error()).filter(|error| !error.is_empty()));
+    run["warnings"] = json!(report.map_or(&[][..], |report| &report.warnings));
+    json_response(&run)
+}
+
+pub async fn list(
+    State(server): State<Arc<Server>>,
+    Extension(owner): Extension<Owner>,
+    Checked(Query(page)): Checked<Query<Page>>,
+) -> Result<Response, ApiError> {
+    if page.order == Some(Order::Asc) {
+        return Err(ApiError::invalid("order", "runs are listed newest first"));
+    }
+    let after = page.after.as_deref().map(|id| ids::run_of(id).ok_or_else(Page::unknown_cursor)).transpose()?;
+    blocking(move || {
+        let records =
+            server.runs.list(&owner, after.as_ref()).map_err(ApiError::internal)?.ok_or_else(Page::unknown_cursor)?;
+        page.reply(records.map(|record| describe(&record)))
+    })
+    .await
+}
+
+pub async fn show(
+    State(server): State<Arc<Server>>,
+    Extension(owner): Extension<Owner>,
+    Checked(Path(id)): Checked<Path<String>>,
+) -> Result<Response, ApiError> {
+    Ok(describe_fully(&find(&server, &owner, &id).await?))
+}
+
+pub async fn cancel(
+    State(server): State<Arc<Server>>,
+    Extension(owner): Extension<Owner>,
+    Checked(Path(id)): Checked<Path<String>>,
+) -> Result<Response, ApiError> {
+    let before = find(&server, &owner, &id).await?;
+    server.runs.cancel(&before.id).await;
+    let runs = server.runs.clone();
+    // A run that was still waiting leaves no record.
+    let cancelled =
+        |before| Record { state: runs::State::Ended(Box::new(runs::Report::unstarted(Outcome::Cancelled))), ..before };
+    blocking(move || {
+        Ok(describe_fully(&runs.find_unlisted_too(&before.id, &owner).unwrap_or_else(|| cancelled(before))))
+    })
+    .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Following {
+    /// The last `event_index` that the client has. `Last-Event-ID` does the same.
+    starting_after: Option<usize>,
+}
+
+/// Each event is a row of the trace. The stream ends when the run has.
+pub async fn follow(
+    State(server): State<Arc<Server>>,
+    Extension(owner): Extension<Owner>,
+    Checked(Path(id)): Checked<Path<String>>,
+    Checked(Query(following)): Checked<Query<Following>>,
+    headers: HeaderMap,
+) -> Result<Response, ApiError> {
+    let follower = server.runs.follow(&find(&server, &owner, &id).await?.id);
+    let last_seen = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let (after, mut number) = (last_seen.or(following.starting_after).unwrap_or_default(), 0);
+    let batches = stream::try_unfold(follower, async |mut follower| {
+        Ok::<_, std::io::Error>(follower.rows().await?.map(|rows| (rows, follower)))
+    });
+    let events = batches.map_ok(move |rows| {
+        let numbered = rows.into_iter().zip(number + 1..).collect::<Vec<_>>();
+        number += numbered.len();
+        let unseen = numbered.into_iter().filter(|(_, number)| *number > after);
+        let events =
+            unseen.map(|(row, number)| Ok::<_, std::io::Error>(sse::Event::default().id(number.to_string()).data(row)));
+        stream::iter(events.collect::<Vec<_>>())
+    });
+    Ok(event_stream(events.try_flatten()))
+}
