@@ -47,7 +47,8 @@ def test_the_client_gets_the_answer_and_the_command_runs_once(ask, serve, tmp_pa
     body = {"messages": [{"role": "user", "content": "Go."}], "workspace-root": str(workspace)}
     with ThreadingHTTPServer(("127.0.0.1", 0), Model) as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
-        with serve(runs, API_BASE=f"http://127.0.0.1:{model.server_port}/v1") as url:
+        base = f"http://127.0.0.1:{model.server_port}/v1"
+        with serve(runs, API_BASE=base, MODEL_NAME="scripted") as url:
             assert ask(url, body).strip() == "exit_code: 0"
         model.shutdown()
     assert (workspace / "log").read_text() == "ran\n"
