@@ -21,7 +21,7 @@ use tokio::{io::AsyncReadExt, sync::Semaphore};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
-use super::{ApiError, Checked, Server, blocking, page::Page, runs, workspace_root};
+use super::{ApiError, Checked, Server, Target, blocking, page::Page, runs, workspace_root};
 use crate::{
     runs::Owner,
     workspace::{Intent, Place, Workspace},
@@ -75,9 +75,7 @@ fn for_each_file(workspace: &Workspace, mut visit: impl FnMut(&Place) -> io::Res
 }
 
 pub async fn list(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
+    Target { server, owner, id }: Target,
     Checked(Query(mut page)): Checked<Query<Page>>,
 ) -> Result<Response, ApiError> {
     let workspace = workspace_of(server, &owner, &id).await?;
@@ -110,11 +108,7 @@ pub async fn one(
     .await
 }
 
-pub async fn archive(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn archive(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     let workspace = workspace_of(server, &owner, &id).await?;
     let busy = |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "16 archives are being sent; try again later");
     let turn = ARCHIVES.clone().try_acquire_owned().map_err(busy)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Extension,
     extract::{
-        Multipart, Path, Query, State,
+        Multipart, Query, State,
         multipart::{MultipartError, MultipartRejection},
     },
     response::Response,
@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ApiError, Checked, Server, blocking, downloads, json_response, page::Page};
+use super::{ApiError, Checked, Server, Target, blocking, downloads, json_response, page::Page};
 use crate::{
     message::head,
     runs::{Owner, StoredFile},
@@ -104,30 +104,18 @@ pub async fn list(
     .await
 }
 
-pub async fn show(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn show(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     with_file(server, owner, id, |_, file| Ok(json_response(&describe(&file)))).await
 }
 
-pub async fn content(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn content(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     with_file(server, owner, id, |files, file| {
         downloads::send(std::fs::File::open(files.content_of(&file))?, &file.filename)
     })
     .await
 }
 
-pub async fn delete(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn delete(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     with_file(server, owner, id, |files, file| {
         files.delete(&file).map(|()| json_response(&json!({"id": file.id, "object": "file", "deleted": true})))
     })

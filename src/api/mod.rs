@@ -27,7 +27,7 @@ use std::{path::PathBuf, sync::Arc};
 pub use access::{Access, Connection};
 use axum::{
     BoxError,
-    extract::FromRequestParts,
+    extract::{FromRequestParts, Path},
     http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response, Sse, sse},
 };
@@ -38,7 +38,7 @@ use serde::Serialize;
 use self::error::ApiError;
 use crate::{
     message::{excerpt, to_json},
-    runs::Runs,
+    runs::{Owner, Runs},
 };
 
 pub struct Server {
@@ -73,6 +73,23 @@ impl<S: Send + Sync, T: FromRequestParts<S, Rejection: ToString>> FromRequestPar
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         let refuse = |why: T::Rejection| ApiError::new(StatusCode::BAD_REQUEST, excerpt(&why.to_string(), 300));
         T::from_request_parts(parts, state).await.map(Self).map_err(refuse)
+    }
+}
+
+/// What a route's `{id}` names, and who is asking.
+struct Target {
+    server: Arc<Server>,
+    owner: Owner,
+    id: String,
+}
+
+impl FromRequestParts<Arc<Server>> for Target {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, ApiError> {
+        let Checked(Path(id)) = Checked::<Path<String>>::from_request_parts(parts, server).await?;
+        let owner = parts.extensions.remove().ok_or_else(|| ApiError::internal("the route has no guard"))?;
+        Ok(Self { server: server.clone(), owner, id })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Extension,
-    extract::{Path, Query, State},
+    extract::{Query, State},
     http::HeaderMap,
     response::{Response, sse},
 };
@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, Checked, Server, blocking, event_stream, ids, json_response,
+    ApiError, Checked, Server, Target, blocking, event_stream, ids, json_response,
     page::{Order, Page},
 };
 use crate::{
@@ -85,19 +85,11 @@ pub async fn list(
     .await
 }
 
-pub async fn show(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn show(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     Ok(describe_fully(&find(&server, &owner, &id).await?))
 }
 
-pub async fn cancel(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     let before = find(&server, &owner, &id).await?;
     server.runs.cancel(&before.id).await;
     let runs = server.runs.clone();
@@ -118,9 +110,7 @@ pub struct Following {
 
 /// Each event is a row of the trace. The stream ends when the run has.
 pub async fn follow(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
+    Target { server, owner, id }: Target,
     Checked(Query(following)): Checked<Query<Following>>,
     headers: HeaderMap,
 ) -> Result<Response, ApiError> {

@@ -1,23 +1,15 @@
 //! `GET /v1/responses/{id}/input_items`.
 
-use std::sync::Arc;
-
-use axum::{
-    Extension,
-    extract::{Path, Query, State},
-    response::Response,
-};
+use axum::{extract::Query, response::Response};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{ApiError, Checked, Server, blocking, ids, page::Page, wire},
-    runs::{Owner, RunId},
+    api::{ApiError, Checked, Target, blocking, ids, page::Page, wire},
+    runs::RunId,
 };
 
 pub async fn list_inputs(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
+    Target { server, owner, id }: Target,
     Checked(Query(page)): Checked<Query<Page>>,
 ) -> Result<Response, ApiError> {
     let (record, request) = super::stored(&server, &owner, &id).await?;

@@ -8,8 +8,7 @@ mod object;
 use std::sync::Arc;
 
 use axum::{
-    Extension,
-    extract::{Path, Query, State},
+    extract::Query,
     response::{IntoResponse, Response},
 };
 pub use compact::compact;
@@ -20,7 +19,7 @@ use serde_json::json;
 
 use self::object::{Shell, Steps};
 use super::{
-    ApiError, Checked, Server, blocking, ending, ids,
+    ApiError, Checked, Server, Target, blocking, ending, ids,
     job::{self, Order},
     json_response,
     launch::Submission,
@@ -109,9 +108,7 @@ pub struct Retrieval {
 }
 
 pub async fn retrieve(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
+    Target { server, owner, id }: Target,
     Checked(Query(retrieval)): Checked<Query<Retrieval>>,
 ) -> Result<Response, ApiError> {
     let (record, shell) = with_shell(&server, &owner, &id).await?;
@@ -121,21 +118,13 @@ pub async fn retrieve(
     }
 }
 
-pub async fn cancel(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     server.runs.cancel(&stored(&server, &owner, &id).await?.0.id).await;
     let (record, shell) = with_shell(&server, &owner, &id).await?;
     view(&server, &record, &shell).await
 }
 
-pub async fn delete(
-    State(server): State<Arc<Server>>,
-    Extension(owner): Extension<Owner>,
-    Checked(Path(id)): Checked<Path<String>>,
-) -> Result<Response, ApiError> {
+pub async fn delete(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     let run = stored(&server, &owner, &id).await?.0;
     server.runs.cancel(&run.id).await;
     blocking(move || server.runs.delete(&run).map_err(ApiError::internal)).await?;
