@@ -14,7 +14,7 @@ use super::{ApiError, Checked, Server, job, json_response};
 pub async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
     server.refuse_if_stopping()?;
     let (options, equipment) = (&server.runs.options, &server.runs.equipment);
-    let profile = equipment.profiles.for_model(&server.default_model);
+    let profile = equipment.profiles.for_model(&server.default_model).map_err(ApiError::internal)?;
     Ok(json_response(&json!({
         "status": "ok",
         "version": env!("CARGO_PKG_VERSION"),

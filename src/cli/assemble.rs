@@ -74,7 +74,7 @@ pub async fn remote_tools(mcp_config: &[PathBuf]) -> Result<Vec<Offered>> {
 
 pub fn profiles(
     flags: &ServeFlags,
-    settings: &Settings,
+    settings: &Arc<Settings>,
     sandboxes: &Sandboxes,
     web: &Arc<Web>,
     remote: Vec<Offered>,
@@ -84,9 +84,9 @@ pub fn profiles(
     } else {
         Selection::Only(flags.tool.clone())
     };
-    let profiles = Profiles::load(&flags.profile, settings, &Catalogue::new(selection, sandboxes, web, remote)?)?;
+    let profiles = Profiles::load(&flags.profile, settings, Catalogue::new(selection, sandboxes, web, remote)?)?;
     if let Some(model) = &settings.model_name {
-        let profile = profiles.for_model(model);
+        let profile = profiles.for_model(model)?;
         profile.check_cost_cap(model).map_err(anyhow::Error::msg)?;
         if flags.tool.is_empty() && !profile.lacking.is_empty() {
             tracing::warn!(

@@ -44,11 +44,14 @@ impl Command {
         let catalogue = runtime.block_on(catalogue(&settings, mcp_config))?;
         match self {
             Self::List => {
-                let profiles = Profiles::load(&[], &settings, &catalogue)?;
-                for (name, _) in BUILT_IN {
-                    let model = settings.model_name.as_ref().filter(|model| profiles.for_model(model).name == name);
+                let all: Result<Vec<_>, _> =
+                    BUILT_IN.iter().map(|(name, _)| Profile::load(name, &settings, &catalogue)).collect();
+                let used = Profiles::load(&[], &settings, catalogue)?
+                    .for_model(settings.model_name.as_deref().unwrap_or_default())?;
+                for Profile { name, description, .. } in all? {
+                    let model = settings.model_name.as_ref().filter(|_| used.name == name);
                     let mark = model.map(|model| format!(" [used for {model}]")).unwrap_or_default();
-                    writeln!(out, "{name:15} {}{mark}", Profile::load(name, &settings, &catalogue)?.description)?;
+                    writeln!(out, "{name:15} {description}{mark}")?;
                 }
             }
             Self::Show(which) => write!(out, "{}", profile::flatten(&which.profile, &catalogue)?)?,

@@ -11,15 +11,13 @@ use crate::{
 };
 
 pub const DEFAULT: &str = "default";
+/// Those with a `models` pattern are tried in this order.
 pub const BUILT_IN: [(&str, &str); 4] = [
     (DEFAULT, include_str!("built_in/default.toml")),
     ("qa", include_str!("built_in/qa.toml")),
     ("literesearcher", include_str!("built_in/literesearcher.toml")),
     ("small", include_str!("built_in/small.toml")),
 ];
-
-/// Those with a `models` pattern, in the order in which they are tried.
-pub const CHOSEN_BY_MODEL: [&str; 2] = ["literesearcher", "small"];
 
 const MAX_LAYERS: usize = 16;
 const MAX_FILE_BYTES: u64 = 1 << 20;

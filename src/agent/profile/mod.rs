@@ -1,5 +1,6 @@
 //! A profile fits the harness to a model or a job. It is data, so that no special case enters the loop.
 
+mod choice;
 pub(super) mod example;
 mod file;
 mod layers;
@@ -8,6 +9,7 @@ pub(super) mod template;
 
 use std::{path::Path, sync::Arc};
 
+pub use choice::Profiles;
 pub use layers::{BUILT_IN, ProfileError, flatten};
 pub(super) use rule::{Moment, Rule};
 use serde::Deserialize;
@@ -50,42 +52,6 @@ pub struct Prices {
     output: f64,
     cached_input: Option<f64>,
     cache_write: Option<f64>,
-}
-
-/// The profiles of one server. The first whose pattern matches a model is that model's.
-pub struct Profiles {
-    matched: Vec<Arc<Profile>>,
-    otherwise: Arc<Profile>,
-}
-
-impl Profiles {
-    pub fn load(names: &[String], settings: &Settings, catalogue: &Catalogue) -> Result<Self, ProfileError> {
-        let load = |name: &str| Profile::load(name, settings, catalogue).map(Arc::new);
-        let mut matched = Vec::new();
-        for (at, name) in names.iter().enumerate() {
-            let profile = load(name)?;
-            // A built-in profile is named in order to have it whatever the model.
-            if profile.models.is_some() && layers::built_in(name).is_none() {
-                matched.push(profile);
-            } else if let Some(next) = names.get(at + 1) {
-                let why = format!(
-                    "it would never be used, since {name} comes first and is for every model; to combine profiles, use `extends`"
-                );
-                return Err(ProfileError::Whole { profile: next.clone(), why });
-            } else {
-                return Ok(Self { matched, otherwise: profile });
-            }
-        }
-        for name in layers::CHOSEN_BY_MODEL {
-            matched.push(load(name)?);
-        }
-        Ok(Self { matched, otherwise: load(layers::DEFAULT)? })
-    }
-
-    pub fn for_model(&self, model: &str) -> &Arc<Profile> {
-        let suits = |profile: &&Arc<Profile>| profile.models.as_ref().is_some_and(|models| models.is_in(model));
-        self.matched.iter().find(suits).unwrap_or(&self.otherwise)
-    }
 }
 
 impl Profile {

@@ -53,7 +53,7 @@ pub fn run(flags: &ServeFlags) -> Result<ExitCode> {
         let mcp = mcp::connect(&flags.mcp_config).await?;
         let remote = mcp.iter().flat_map(|server| server.tools.iter().flatten()).cloned().collect();
         let profiles = assemble::profiles(flags, &settings, &host.sandboxes, &web, remote)?;
-        let profile = profiles.for_model(settings.model_name.as_deref().unwrap_or_default());
+        let profile = profiles.for_model(settings.model_name.as_deref().unwrap_or_default())?;
         let (model, sandbox, services) = tokio::join!(
             backend::check(&profile.settings),
             check_sandbox(host, &settings, &web),
