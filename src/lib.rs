@@ -1,8 +1,24 @@
-//! Rhea: a tool-using research agent behind an OpenAI-compatible endpoint.
+//! A tool-using research agent, for your own program.
 //!
-//! Each module imports only from the groups below its own; `docs/architecture.md` gives their jobs.
+//! ```no_run
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     rhea::init();
+//!     tokio::runtime::Runtime::new()?.block_on(async {
+//!         let agent = rhea::Agent::builder().workspace("./workspace").build().await?;
+//!         println!("{}", agent.run("Which file here is the largest?").await?.text);
+//!         Ok(())
+//!     })
+//! }
+//! ```
+//!
+//! Start with [`init`] and [`Builder`]. Settings come from the environment and `./.env`, as they do for the `rhea`
+//! program.
+#![warn(missing_docs)]
 
-pub mod cli;
+// Each module imports only from the groups below its own; `docs/architecture.md` gives their jobs.
+mod cli;
+
+mod library;
 
 mod api;
 
@@ -21,6 +37,11 @@ mod workspace;
 mod config;
 mod http;
 mod message;
+
+pub use api::Connection;
+#[doc(hidden)]
+pub use cli::main;
+pub use library::{Agent, Answer, Builder, Conversation, Error, Event, Run, Task, Tokens, init, use_helper};
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

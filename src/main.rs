@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    rhea::cli::main()
+    rhea::main()
 }

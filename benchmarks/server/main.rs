@@ -4,6 +4,7 @@
 mod backend;
 mod documents;
 mod load;
+mod programs;
 mod server;
 mod soak;
 mod stored;
@@ -19,7 +20,7 @@ use crate::{backend::Backend, server::Server, workloads::Workload};
 
 #[derive(Parser)]
 struct Flags {
-    /// Workloads to run, `documents`, `stored` or `soak`; all by default
+    /// Workloads to run, `documents`, `programs`, `stored` or `soak`; all by default
     names: Vec<String>,
     /// The `bin` folder of the peers' virtual environment
     #[arg(long)]
@@ -51,7 +52,7 @@ async fn main() -> Result<()> {
     let flags = Flags::parse();
     let workloads = workloads::all();
     let names: Vec<&str> =
-        workloads.iter().map(|workload| workload.name).chain(["documents", "stored", "soak"]).collect();
+        workloads.iter().map(|workload| workload.name).chain(["documents", "programs", "stored", "soak"]).collect();
     ensure!(flags.names.iter().all(|name| names.contains(&name.as_str())), "the workloads are {}", names.join(", "));
     let is_chosen = |name: &str| flags.names.is_empty() || flags.names.iter().any(|chosen| chosen == name);
     let peers = flags.peers.as_deref().filter(|_| !flags.no_peer);
@@ -80,6 +81,9 @@ async fn main() -> Result<()> {
         _ if !is_chosen("documents") => {}
         Some(corpus) => documents::run(corpus, peers).await?,
         None => println!("\nThe documents were not measured: give --corpus."),
+    }
+    if is_chosen("programs") {
+        programs::run(peers).await?;
     }
     if is_chosen("stored") {
         stored::run().await?;

@@ -19,6 +19,15 @@ pub fn rhea() -> [OsString; 2] {
     [env!("CARGO_BIN_EXE_rhea").into(), "serve".into()]
 }
 
+pub fn environment(backend: &Backend) -> Vec<(&'static str, OsString)> {
+    let inherited =
+        ["PATH", "HOME", "TIKTOKEN_CACHE_DIR"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let own = [("API_BASE", backend.url.as_str()), ("MODEL_NAME", "scripted"), ("MAX_ROUNDS", "5000")];
+    // The peer will not start without these. No workload uses them.
+    let keys = ["API_KEY", "SERPER_KEY", "JINA_KEY", "MINERU_TOKEN"].map(|name| (name, "unused"));
+    inherited.chain(own.into_iter().chain(keys).map(|(name, value)| (name, value.into()))).collect()
+}
+
 /// A process's own, and that of all the processes that it has started, whether ended or not.
 pub fn cpu_seconds_of(pid: u32) -> f64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
@@ -49,8 +58,7 @@ impl Server {
         fs::create_dir(&workspace)?;
         workload.files.iter().try_for_each(|(name, text)| fs::write(workspace.join(name), text))?;
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        let inherited =
-            ["PATH", "HOME", "TIKTOKEN_CACHE_DIR"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+
         let output = File::create(&log)?;
         let (arguments, mut command) = (&command[1..], Command::new(&command[0]));
         let process = command
@@ -64,12 +72,9 @@ impl Server {
             ])
             .arg(&runs)
             .env_clear()
-            .envs(inherited)
-            .envs([("API_BASE", backend.url.as_str()), ("MODEL_NAME", "scripted"), ("MAX_ROUNDS", "5000")])
+            .envs(environment(backend))
             .envs([("COMPACT_TRIGGER_TOKENS", workload.compaction_trigger), ("LLM_IDLE_TIMEOUT_SECONDS", "2")])
             .env("MAX_INPUT_TOKENS", "320000")
-            // The peer will not start without these. No workload uses them.
-            .envs(["API_KEY", "SERPER_KEY", "JINA_KEY", "MINERU_TOKEN"].map(|name| (name, "unused")))
             .current_dir(&home)
             .stdout(output.try_clone()?)
             .stderr(output)

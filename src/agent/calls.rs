@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{Agent, Failure, Limit, Stop, profile::Moment, prompt, repeats::Verdict, steering::Subject};
 use crate::{
-    message::{Image, Message, Part, ToolCall, ToolResult},
+    message::{Image, Message, Part, ToolCall, ToolResult, to_json},
     model::Leash,
     tools::{Called, Handover, Output, ToolError},
 };
@@ -131,7 +131,7 @@ impl Agent<'_> {
             let subject = |_: &_| Subject {
                 tool: toolbox.name_of(call).to_owned(),
                 failed: false,
-                text: toolbox.arguments_of(call),
+                text: to_json(&toolbox.arguments_of(call)),
             };
             let advice = self.consult(Moment::Call, subject).await;
             *stop = stop.take().or(advice.stop.map(|_| Stop::Limit(Limit::Rule)));

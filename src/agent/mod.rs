@@ -47,6 +47,8 @@ pub struct Agent<'a> {
     prompt: Vec<Arc<Entry>>,
     /// How many of the prompt's first messages are the system prompt and the client's.
     given: usize,
+    /// The numbers of the entries that are worked examples.
+    examples: Vec<u64>,
     rounds: u64,
     repairs: u32,
     repeats: repeats::Repeats,
@@ -71,6 +73,7 @@ impl<'a> Agent<'a> {
             tools,
             prompt: Vec::new(),
             given: 0,
+            examples: Vec::new(),
             rounds: 0,
             repeats,
             steering,
@@ -78,7 +81,7 @@ impl<'a> Agent<'a> {
     }
 
     /// `instructions` join the system prompt.
-    pub async fn run(mut self, instructions: &[&str], conversation: Conversation) -> Outcome {
+    pub async fn run(&mut self, instructions: &[&str], conversation: Conversation) -> Outcome {
         self.open(instructions, conversation).await;
         let ended = match self.work().await {
             // What little time is left goes to the parent's answer.

@@ -16,7 +16,7 @@ const MAX_LINE_BYTES: usize = 2000;
 /// A longer task carries its own material.
 const TASK_CHARS: usize = 2000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Conversation {
     pub messages: Vec<Message>,
     /// Where the user's latest message is. What follows it is work on that task.
@@ -53,6 +53,12 @@ impl Agent<'_> {
         self.given = self.prompt.len() - work_so_far;
     }
 
+    /// The prompt as it stands, without what `open` put before the conversation.
+    pub fn into_history(self) -> Vec<Message> {
+        let own = self.prompt.iter().skip(1).filter(|entry| !self.examples.contains(&entry.number));
+        own.map(|entry| entry.message.clone()).collect()
+    }
+
     /// Puts the task in the form of its examples.
     async fn show_examples(&mut self, message: &mut Message) {
         let task = head(&message.text(), TASK_CHARS).to_owned();
@@ -66,7 +72,9 @@ impl Agent<'_> {
         let Some((set, examples)) = example::choose(&self.profile.examples, &situation) else { return };
 
         for turn in examples.iter().enumerate().flat_map(|(number, example)| example.turns(number)) {
-            self.prompt.push(self.session.add(turn, Purpose::Example));
+            let entry = self.session.add(turn, Purpose::Example);
+            self.examples.push(entry.number);
+            self.prompt.push(entry);
         }
         let show = if set.excerpt_from_start { Excerpt::start } else { Excerpt::matching };
         let shown = excerpts.iter().map(|(path, excerpt)| format!("{path}:\n{}\n\n", show(excerpt, set.excerpt_lines)));

@@ -21,11 +21,14 @@ use crate::{config::Secret, message::excerpt, runs::Owner};
 pub struct Access {
     /// With none, any program that can connect may call.
     pub keys: Vec<(Secret, Owner)>,
+    /// Other machines may call without a key.
+    pub admits_strangers: bool,
     pub allowed_hosts: Vec<String>,
     /// If set, `workspace-root` must lie under one of these canonical folders.
     pub workspace_roots: Option<Vec<PathBuf>>,
 }
 
+/// The connect info by which the router tells a local program from another machine, and from a run's own commands.
 #[derive(Clone)]
 pub struct Connection {
     peer: SocketAddr,
@@ -39,14 +42,10 @@ impl Connected<IncomingStream<'_, TcpListener>> for Connection {
     }
 }
 
-pub async fn guard(
-    State(server): State<Arc<Server>>,
-    ConnectInfo(connection): ConnectInfo<Connection>,
-    mut request: Request,
-    next: Next,
-) -> Result<Response, ApiError> {
+pub async fn guard(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Result<Response, ApiError> {
     let owner = if server.access.keys.is_empty() {
         server.access.refuse_web_pages(request.headers())?;
+        let connection = server.access.check_connection(request.extensions().get())?;
         refuse_commands(&server, &connection).await?;
         Owner::default()
     } else {
@@ -58,6 +57,18 @@ pub async fn guard(
 }
 
 impl Access {
+    /// A program that mounts the router decides where it listens.
+    fn check_connection(&self, info: Option<&ConnectInfo<Connection>>) -> Result<Connection, ApiError> {
+        let Some(ConnectInfo(connection)) = info else {
+            return Err(ApiError::internal(
+                "serve the router with `rhea::Connection` as its connect info, or set SERVER_API_KEYS",
+            ));
+        };
+        if !self.admits_strangers && !connection.peer.ip().to_canonical().is_loopback() {
+            return Err(ApiError::new(StatusCode::FORBIDDEN, "other machines need a key; set SERVER_API_KEYS"));
+        }
+        Ok(connection.clone())
+    }
     fn check_key(&self, headers: &HeaderMap) -> Result<Owner, ApiError> {
         let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let why = match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {

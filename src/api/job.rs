@@ -134,7 +134,7 @@ impl Order {
     ) -> Result<Job, ApiError> {
         let Self { mut request, names, instructions, previous, goal, keeping } = self;
         let label = label_of(request.model.as_deref()).to_owned();
-        let model = backend_model(&label, &server.default_model)?.to_owned();
+        let model = backend_model(&label, &server.runs.equipment.default_model)?.to_owned();
         let profile = server.runs.equipment.profiles.for_model(&model).map_err(ApiError::internal)?;
         profile.check_cost_cap(&model).map_err(|why| ApiError::invalid("model", why))?;
         let parameters = request.parameters()?;

@@ -1,6 +1,7 @@
 //! The HTTP interface. Both APIs are translations to one kind of job, and from one kind of report.
 
 mod access;
+mod assemble;
 mod chat;
 mod contract;
 mod downloads;
@@ -44,7 +45,7 @@ use crate::{
 pub struct Server {
     pub runs: Arc<Runs>,
     pub access: Access,
-    pub default_model: String,
+
     /// As the operator gave them, for health.
     pub runs_directory: PathBuf,
     pub extra_tools: Vec<String>,

@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     documents::picture::{self, PictureError},
-    runs::{Content, Input, Owner},
+    runs::{Content, Input, MAX_IMAGE_BYTES, Owner},
 };
 
-const MAX_IMAGE_BYTES: usize = 25 << 20;
 /// For all that one request has fetched, or has taken from stored images.
 const MAX_BROUGHT_IN_BYTES: usize = 100 << 20;
 

@@ -14,7 +14,7 @@ use super::{ApiError, Checked, Server, job, json_response};
 pub async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
     server.refuse_if_stopping()?;
     let (options, equipment) = (&server.runs.options, &server.runs.equipment);
-    let profile = equipment.profiles.for_model(&server.default_model).map_err(ApiError::internal)?;
+    let profile = equipment.profiles.for_model(&server.runs.equipment.default_model).map_err(ApiError::internal)?;
     Ok(json_response(&json!({
         "status": "ok",
         "version": env!("CARGO_PKG_VERSION"),
@@ -49,7 +49,8 @@ pub async fn show_model(
     State(server): State<Arc<Server>>,
     Checked(Path(label)): Checked<Path<String>>,
 ) -> Result<Response, ApiError> {
-    job::backend_model(&label, &server.default_model).map_err(|error| error.with_status(StatusCode::NOT_FOUND))?;
+    job::backend_model(&label, &server.runs.equipment.default_model)
+        .map_err(|error| error.with_status(StatusCode::NOT_FOUND))?;
     Ok(json_response(&describe_model(&server, &label)))
 }
 

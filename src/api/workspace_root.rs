@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use axum::http::StatusCode;
 
 use super::{ApiError, Server};
-use crate::runs::{Record, RunId, UPLOADS_FOLDER, WorkspaceChoice};
-
-/// File tools run inside the server, so through these they would read its memory and devices.
-const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+use crate::{
+    runs::{Record, RunId, UPLOADS_FOLDER, WorkspaceChoice},
+    workspace,
+};
 
 /// Blocks.
 pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceChoice, ApiError> {
@@ -39,13 +39,8 @@ pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceCho
     if reach.protected.iter().any(|protected| path.starts_with(protected)) && !is_earlier_workspace {
         return refuse("it lies among the files of other runs");
     }
-    if KERNEL_FOLDERS.iter().any(|folder| path.starts_with(folder))
-        && !path.parent().is_some_and(|it| it.starts_with("/dev/shm"))
-    {
-        return refuse("it is one of the kernel's folders");
-    }
-    if path.to_str().is_none() {
-        return refuse("it leads to a folder whose name is not UTF-8");
+    if let Some(why) = workspace::unfit(&path) {
+        return refuse(why);
     }
     Ok(WorkspaceChoice::Given { requested, path })
 }

@@ -1,19 +1,23 @@
 //! Arguments, terminal output and exit codes.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
-mod assemble;
 mod doctor;
 mod flags;
+mod host;
+mod log;
 mod profile;
+mod run;
 mod serve;
 mod show;
+mod text;
 mod trace;
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode, sync::Arc};
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{documents, sandbox};
+use crate::config::{ENV_FILE, Settings};
 
 /// Also what clap uses for bad arguments.
 const USAGE_ERROR: u8 = 2;
@@ -30,6 +34,8 @@ struct Cli {
 enum Command {
     /// Serve the agent over the Chat Completions and Responses APIs
     Serve(Box<flags::ServeFlags>),
+    /// Do a task in the terminal, and chat on
+    Run(Box<run::RunFlags>),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),
     /// List, show and check profiles
@@ -38,30 +44,51 @@ enum Command {
     /// Read the records of runs
     #[command(subcommand)]
     Trace(trace::Command),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The whole `rhea` program. Call it before starting any thread.
 pub fn main() -> ExitCode {
-    let first_argument = std::env::args_os().nth(1).unwrap_or_default().into_string().unwrap_or_default();
-    let ended = match first_argument.as_str() {
-        sandbox::SUPERVISOR_ARGUMENT => sandbox::supervisor_main().map_err(Into::into),
-        documents::WORKER_ARGUMENT => sandbox::confine_parser(documents::WORKER_MEMORY_BYTES)
-            .and_then(|()| documents::worker_main())
-            .map(|()| ExitCode::SUCCESS)
-            .map_err(Into::into),
-        _ => match Cli::parse().command {
-            Command::Serve(flags) => serve::run(*flags),
-            Command::Doctor(flags) => doctor::run(&flags),
-            Command::Profile(command) => command.run().map(|()| ExitCode::SUCCESS),
-            Command::Trace(command) => command.run().map(|()| ExitCode::SUCCESS),
-        },
-    };
+    crate::init();
+    let is_hosted = std::env::args_os().nth(1).is_some_and(|argument| argument == host::ARGUMENT);
+    let ended = if is_hosted { host::run() } else { Cli::parse().command.run() };
     ended.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("rhea: {error:#}");
+        eprintln!("rhea: {}", text::harmless(&format!("{error:#}")));
         ExitCode::from(USAGE_ERROR)
     })
+}
+
+impl Command {
+    fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Serve(flags) => return serve::run(*flags),
+            Self::Run(flags) => return run::run(*flags),
+            Self::Doctor(flags) => return doctor::run(&flags),
+            Self::Profile(command) => command.run()?,
+            Self::Trace(command) => command.run()?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "rhea", &mut script);
+                std::io::stdout().write_all(&script)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn settings() -> Result<Arc<Settings>> {
+    Ok(Arc::new(Settings::load(ENV_FILE.as_ref())?))
+}
+
+/// For one run at a time. It does not wait at the end for a thread that is still reading its input.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(work);
+    runtime.shutdown_background();
+    ended
 }

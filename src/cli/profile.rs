@@ -9,12 +9,12 @@ use std::{
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::assemble;
 use crate::{
     agent::profile::{self, BUILT_IN, Profile, Profiles},
     config::Settings,
+    runs::equipment,
     sandbox::{self, Sandboxes},
-    tools::{Catalogue, Selection},
+    tools::{Additions, Catalogue, Selection},
 };
 
 #[derive(Subcommand)]
@@ -38,7 +38,7 @@ pub struct Which {
 
 impl Command {
     pub fn run(self) -> Result<()> {
-        let (settings, mut out) = (assemble::settings()?, io::stdout().lock());
+        let (settings, mut out) = (super::settings()?, io::stdout().lock());
         let mcp_config = if let Self::Show(which) | Self::Check(which) = &self { &which.mcp_config[..] } else { &[] };
         let runtime = tokio::runtime::Runtime::new()?;
         let catalogue = runtime.block_on(catalogue(&settings, mcp_config))?;
@@ -77,5 +77,6 @@ async fn catalogue(settings: &Arc<Settings>, mcp_config: &[PathBuf]) -> Result<C
     let options =
         sandbox::Options { confine: false, network: true, passed_variables: vec![], own_ports: vec![], limits };
     let (sandboxes, web) = (Sandboxes::new(options, Arc::default()), Arc::new(crate::web::Web::new(settings, false)));
-    Ok(Catalogue::new(Selection::ProfilesAnd(Vec::new()), &sandboxes, &web, assemble::remote_tools(mcp_config).await?)?)
+    let additions = Additions { tools: equipment::remote_tools(mcp_config).await?, ..Additions::default() };
+    Ok(Catalogue::new(Selection::ProfilesAnd(Vec::new()), &sandboxes, &web, additions)?)
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use chrono::DateTime;
 use serde_json::Value;
 
+use super::text::harmless;
 use crate::{message::head, runs::StoredTrace};
 
 const BRIEF_LINES: usize = 12;
@@ -100,9 +101,7 @@ impl<W: Write> Page<'_, W> {
         self.whole(label, &lines.join("\n"))
     }
 
-    /// Text from a model or a file must not be able to drive the terminal.
     fn whole(&mut self, mut label: &str, body: &str) -> io::Result<()> {
-        let harmless = |text: &str| text.replace(|c: char| c.is_control() && c != '\t', "\u{FFFD}");
         for line in body.trim_end().lines() {
             writeln!(self.out, "{}{:<10} {}", self.margin, harmless(std::mem::take(&mut label)), harmless(line))?;
         }

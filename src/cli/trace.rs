@@ -10,8 +10,9 @@ use std::{
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
-use super::{flags::DEFAULT_RUNS_DIRECTORY, show};
+use super::{show, text::harmless_json};
 use crate::{
+    config::DEFAULT_RUNS_DIRECTORY,
     runs::{self, Index, Retention, StoredTrace},
     sandbox,
 };
@@ -100,7 +101,7 @@ impl Command {
                             Format::LlmCall => Some(call.as_llm_call()),
                             Format::Chat => call.as_chat(),
                         };
-                        Ok(line.map_or(Ok(()), |line| writeln!(out, "{line}"))?)
+                        Ok(line.map_or(Ok(()), |line| writeln!(out, "{}", harmless_json(&line)))?)
                     })?;
                 }
             }

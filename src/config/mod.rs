@@ -1,6 +1,8 @@
 //! Settings, read once at the edge and passed down.
 
 mod dotenv;
+mod flags;
+mod helper;
 mod pattern;
 mod reach;
 mod secret;
@@ -9,10 +11,12 @@ mod values;
 
 use std::path::Path;
 
+pub use flags::{AgentFlags, DEFAULT_RUNS_DIRECTORY, ServiceFlags, Switch, default_flags};
+pub use helper::{helper_program, own_program, set_helper_program};
 pub use pattern::Pattern;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;
-pub use settings::{PROFILE_SETTINGS, SETTINGS, Settings};
+pub use settings::{ENV_FILE, PROFILE_SETTINGS, SETTINGS, Settings};
 pub use values::{ApiProtocol, MinerUMode, SAMPLING_PARAMETERS};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +25,8 @@ pub enum ConfigError {
     File { path: String, reason: String },
     #[error("{name} in {origin}: {reason}")]
     Value { name: &'static str, origin: &'static str, reason: String },
+    #[error("there is no setting {0}")]
+    Unknown(String),
 }
 
 impl ConfigError {
@@ -31,15 +37,13 @@ impl ConfigError {
 
 /// Reads a small text file as an editor saved it: UTF-8 or UTF-16, with any line ending.
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    let bytes = std::fs::read(path).map_err(|error| ConfigError::file(path, error))?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    decode_text(&std::fs::read(path).map_err(|error| ConfigError::file(path, error))?, path)
+}
+
+pub fn decode_text(bytes: &[u8], path: &Path) -> Result<String, ConfigError> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed || text.contains('\0') {
         return Err(ConfigError::file(path, "it is not UTF-8 text; save it as UTF-8"));
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// This binary, for starting it again as a helper. On Linux that works even after it has been replaced on disk.
-pub fn own_program() -> std::io::Result<std::path::PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }

@@ -1,10 +1,16 @@
 //! Every environment setting, declared once for the parser, `--help` and the docs.
 
-use std::{collections::HashMap, path::Path, time::Duration};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use reqwest::Url;
 
 use super::{ConfigError, Secret, dotenv, read_text, values::*};
+
+pub const ENV_FILE: &str = ".env";
 
 pub struct Setting {
     /// The main name, then others that mean the same.
@@ -46,6 +52,8 @@ settings! {
     server_api_keys: Vec<Secret> = ["SERVER_API_KEYS"], "", list(key);
     /// The most runs at work for each of those keys: one number for all, or one for each, comma-separated.
     server_key_slots: Vec<u64> = ["SERVER_KEY_SLOTS"], "", list(count);
+    /// The workspace of `rhea run` and the libraries, unless they are given one.
+    workspace_root: PathBuf = ["WORKSPACE_ROOT"], "./workspace", |text| Ok(text.into());
     /// Model turns with tools in one run.
     max_rounds: u64 = ["MAX_AGENT_ROUNDS", "MAX_ROUNDS"], "100", count;
     /// Model calls by the agent, without retries, summaries and wrappers.
@@ -177,10 +185,21 @@ struct Source {
 impl Settings {
     /// The process environment wins over `env_file`, which need not exist. An empty value counts as unset.
     pub fn load(env_file: &Path) -> Result<Self, ConfigError> {
-        let names = SETTINGS.iter().flat_map(|setting| setting.names);
-        let environment =
-            names.filter_map(|name| Some(((*name).to_owned(), std::env::var_os(name)?.to_string_lossy().into_owned())));
-        let mut sources = vec![Source { origin: "the environment", values: environment.collect() }];
+        Self::load_under(env_file, HashMap::new())
+    }
+
+    /// `given` wins over both.
+    pub fn load_under(env_file: &Path, given: HashMap<String, String>) -> Result<Self, ConfigError> {
+        let names = || SETTINGS.iter().flat_map(|setting| setting.names);
+        if let Some(name) = given.keys().find(|name| !names().any(|known| known == name)) {
+            return Err(ConfigError::Unknown(name.clone()));
+        }
+        let environment = names()
+            .filter_map(|name| Some(((*name).to_owned(), std::env::var_os(name)?.to_string_lossy().into_owned())));
+        let mut sources = vec![
+            Source { origin: "the arguments", values: given },
+            Source { origin: "the environment", values: environment.collect() },
+        ];
         // A folder of that name is a Python virtual environment.
         if env_file.exists() && !env_file.is_dir() {
             let values = dotenv::parse(&read_text(env_file)?).map_err(|reason| ConfigError::file(env_file, reason))?;

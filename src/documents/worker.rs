@@ -20,7 +20,7 @@ use tokio::{
 };
 
 use super::{DocumentError, Page, PageRange, PdfText, damaged, html, office, pdf, schema};
-use crate::{config::own_program, message::to_json};
+use crate::{config::helper_program, message::to_json};
 
 /// The first argument that makes this binary a worker.
 pub const ARGUMENT: &str = "__document";
@@ -138,7 +138,7 @@ impl Worker {
 }
 
 fn spawn() -> io::Result<Child> {
-    let mut command = Command::new(own_program()?);
+    let mut command = Command::new(helper_program()?);
     command.arg0("rhea").arg(ARGUMENT).env_clear().env("RAYON_NUM_THREADS", "1").process_group(0).kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }

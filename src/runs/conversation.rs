@@ -2,7 +2,7 @@
 
 use std::{io::Read, path::Path};
 
-use super::{ClientTurn, Content, Earlier, Input, digest};
+use super::{ClientTurn, Content, Input, digest};
 use crate::{
     agent::Conversation,
     message::{Image, Message, Part, ToolResult, head},
@@ -21,11 +21,11 @@ struct Uploads<'a> {
 
 /// Blocks.
 pub fn assemble(
-    earlier: Option<Earlier>,
+    earlier: Conversation,
     turns: Vec<ClientTurn>,
     workspace: &Workspace,
 ) -> Result<Conversation, PathError> {
-    let Conversation { mut messages, mut task } = earlier.map(|earlier| earlier.conversation).unwrap_or_default();
+    let Conversation { mut messages, mut task } = earlier;
     let mut uploads = Uploads { workspace, next_picture: None };
     for turn in turns {
         match turn {

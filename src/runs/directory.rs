@@ -24,7 +24,7 @@ pub struct RunId {
 }
 
 impl RunId {
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         let (created, random) = (Utc::now(), uuid::Uuid::new_v4().simple().to_string());
         Self { name: format!("run_{}_{}", created.format("%Y%m%d_%H%M%S"), &random[..RANDOM_CHARS]), created }
     }

@@ -19,8 +19,6 @@ use crate::{
     workspace::{PathError, Workspace},
 };
 
-const MAX_LINK_WARNINGS: usize = 100;
-
 /// A run whose files exist.
 struct Prepared {
     job: Job,
@@ -61,7 +59,7 @@ impl Runs {
             job.model.clone(),
             job.parameters.clone(),
             sinks,
-            Leash { deadline: tools.deadline, cancel: live.cancel.clone() },
+            Leash { deadline: tools.deadline(), cancel: live.cancel.clone() },
         );
         session.warnings.extend(job.warnings.iter().cloned().chain(warning));
 
@@ -87,20 +85,7 @@ impl Runs {
                 (Err(objection), _) => Outcome::Failed(Failure::broken_contract(&objection)),
             };
         }
-        let (citations, unseen) = tools.sources.check(outcome.answer().unwrap_or_default());
-        for url in unseen.into_iter().take(MAX_LINK_WARNINGS) {
-            session.warn(format!("the answer links to {}, which the run never saw", crate::message::head(url, 500)));
-        }
-        let outcome = session.finish(outcome);
-        Report {
-            usage: session.usage,
-            rounds: session.rounds(),
-            cost: session.cost(),
-            workspace: Some(tools.workspace.folders.root.clone()),
-            warnings: session.warnings,
-            citations,
-            ..Report::unstarted(outcome)
-        }
+        Report::conclude(session, &tools, outcome)
     }
 
     async fn answer(
@@ -121,7 +106,7 @@ impl Runs {
             wrappers.restate_task(&mut conversation.messages, session, api_trace).await?;
         }
 
-        let instructions = options.role_prompts.iter().chain(&job.instructions).chain(&job.system_messages);
+        let instructions = self.equipment.role_prompts.iter().chain(&job.instructions).chain(&job.system_messages);
         let instructions: Vec<&str> = instructions.map(String::as_str).collect();
         let outcome = Agent::new(session, &job.profile, &job.contract, tools).run(&instructions, conversation).await;
         api_trace.agent_result(&outcome)?;
@@ -159,11 +144,13 @@ impl Runs {
         }
         let _ = live.workspace.set(root.clone());
 
-        let folders = Folders::new(root.clone(), outputs.clone(), self.options.scratch.join(id.random_part()));
+        let folders = Folders::new(root.clone(), outputs.clone(), equipment.sandboxes.scratch.join(id.random_part()));
         let workspace = Workspace::new(folders, equipment.reach.clone());
-        let conversation = conversation::assemble(job.earlier.take(), std::mem::take(&mut job.turns), &workspace);
+        let earlier = job.earlier.take().map(|earlier| earlier.conversation).unwrap_or_default();
+        let conversation = conversation::assemble(earlier, std::mem::take(&mut job.turns), &workspace);
         let task = conversation.as_ref().ok().and_then(|it| it.messages.get(it.task)).map(Message::text);
-        let state = StateFile::create(&heading, &task.unwrap_or_default(), &job.profile.settings)?;
+        let state =
+            StateFile::create(&heading, &task.unwrap_or_default(), &job.profile.settings, &workspace.folders.outputs)?;
         let sinks: Vec<Box<dyn Sink>> = vec![Box::new(state), Box::new(TraceFile::create(heading)?)];
         let tools = Arc::new(ToolContext::new(workspace, equipment.sandboxes.clone(), job.profile.settings.clone()));
         let warning = match &job.workspace {

@@ -1,16 +1,22 @@
 //! What a run is asked to do.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 
 use super::{Earlier, Owner};
 use crate::{
     agent::{Contract, profile::Profile},
-    documents::picture::Picture,
+    config::Settings,
+    documents::picture::{self, Picture},
     message::{ToolCall, Turn},
     model::Parameters,
 };
+
+pub const MAX_IMAGE_BYTES: usize = 25 << 20;
 
 pub struct Job {
     pub owner: Owner,
@@ -102,6 +108,16 @@ pub enum Content {
 }
 
 impl Input {
+    /// Blocks.
+    pub fn picture_at(path: &Path, settings: &Settings) -> Result<Self, String> {
+        let file = path.metadata().map_err(|error| error.to_string())?;
+        if !file.is_file() || file.len() > MAX_IMAGE_BYTES as u64 {
+            return Err("an image is a file of at most 25 MiB".to_owned());
+        }
+        let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+        let picture = picture::prepare(std::io::Cursor::new(&bytes), settings).map_err(|error| error.to_string())?;
+        Ok(Self::Picture { bytes, picture })
+    }
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }

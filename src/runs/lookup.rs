@@ -8,7 +8,7 @@ use super::{
     Job, Owner, Report, RunId, Runs, WorkspaceChoice,
     directory::RunDirectory,
     live::Phase,
-    records::{self, Glance, Note},
+    records::{self, Glance, Note, Recalled},
 };
 use crate::{
     agent::Conversation,
@@ -91,8 +91,8 @@ impl Runs {
 
     pub fn resume(&self, record: &Record, model: &str) -> io::Result<Earlier> {
         let directory = self.directory(&record.id);
-        let (conversation, task, bytes) =
-            records::read_conversation(&directory.trace, &record.id, record.note.model == model)?;
+        let Recalled { conversation, task, bytes, .. } =
+            records::recall(&records::state_path(&directory.trace, &record.id), model)?;
         let outputs = record.note.outputs.clone().filter(|folder| folder.parent().is_some_and(|run| run.exists()));
         let open_calls = record.report().map_or(&[][..], |report| report.outcome.calls()).to_vec();
         Ok(Earlier {

@@ -2,7 +2,9 @@
 
 mod admission;
 mod conversation;
+mod dialogue;
 mod directory;
+pub mod equipment;
 mod execute;
 mod files;
 mod index;
@@ -17,17 +19,15 @@ mod report;
 mod start;
 mod wrappers;
 
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, path::PathBuf, sync::Mutex};
 
 pub use conversation::UPLOADS_FOLDER;
+pub use dialogue::{Brief, Dialogue, Stored};
 pub use directory::RunId;
+pub use equipment::{Equipment, SetupError, Surroundings};
 pub use files::{Files, StoredFile};
 pub use index::{Claim, Index};
-pub use job::{ClientTurn, Content, Goal, Input, Job, Keeping, WorkspaceChoice};
+pub use job::{ClientTurn, Content, Goal, Input, Job, Keeping, MAX_IMAGE_BYTES, WorkspaceChoice};
 pub use live::Follower;
 pub use lookup::{Earlier, Record, State};
 pub use owner::{Owner, digest};
@@ -38,36 +38,16 @@ pub use start::{StartError, Ticket};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{admission::Admission, metrics::Metrics};
-use crate::{
-    agent::profile::Profiles,
-    config::{Reach, Settings},
-    model::Backend,
-    sandbox::Sandboxes,
-    web::Web,
-};
 
 pub struct Options {
     /// Canonical.
     pub directory: PathBuf,
-    /// Where runs get their `HOME` and `TMPDIR`.
-    pub scratch: PathBuf,
     pub max_concurrent: usize,
     pub max_queued: usize,
     /// The most slots that each of these owners may hold.
     pub shares: HashMap<Owner, usize>,
-    pub role_prompts: Vec<String>,
     pub input_wrapper: bool,
     pub output_wrapper: bool,
-}
-
-/// What every run uses.
-pub struct Equipment {
-    pub settings: Arc<Settings>,
-    pub backend: Arc<Backend>,
-    pub profiles: Profiles,
-    pub sandboxes: Arc<Sandboxes>,
-    pub reach: Arc<Reach>,
-    pub web: Arc<Web>,
 }
 
 pub struct Runs {

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    agent::{Failure, Outcome},
+    agent::{Failure, Outcome, Session},
     message::{ToolCall, Usage},
-    tools::Citation,
+    tools::{Citation, ToolContext},
 };
+
+const MAX_LINK_WARNINGS: usize = 100;
 
 #[derive(Clone)]
 pub struct Report {
@@ -65,6 +67,24 @@ impl Report {
             rounds: 0,
             ended_at: chrono::Utc::now().timestamp(),
             during_shutdown: false,
+        }
+    }
+
+    /// Records the ending.
+    pub(super) fn conclude(mut session: Session, tools: &ToolContext, outcome: Outcome) -> Self {
+        let (citations, unseen) = tools.sources.check(outcome.answer().unwrap_or_default());
+        for url in unseen.into_iter().take(MAX_LINK_WARNINGS) {
+            session.warn(format!("the answer links to {}, which the run never saw", crate::message::head(url, 500)));
+        }
+        let outcome = session.finish(outcome);
+        Self {
+            usage: session.usage,
+            rounds: session.rounds(),
+            cost: session.cost(),
+            workspace: Some(tools.workspace.folders.root.clone()),
+            warnings: session.warnings,
+            citations,
+            ..Self::unstarted(outcome)
         }
     }
 

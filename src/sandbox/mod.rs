@@ -34,7 +34,7 @@ pub use limits::{Limits, confine_parser};
 pub use process::{Process, Sandbox};
 pub use protocol::{Command, Exit};
 use serde::{Deserialize, Serialize};
-pub use supervisor::{ARGUMENT as SUPERVISOR_ARGUMENT, main as supervisor_main, remove_tree};
+pub use supervisor::{ARGUMENT as SUPERVISOR_ARGUMENT, main as supervisor_main, make_private, remove_tree};
 
 use crate::config::Reach;
 
@@ -71,6 +71,8 @@ pub struct Abilities {
 /// What all the sandboxes of one server share.
 pub struct Sandboxes {
     pub abilities: Abilities,
+    /// Where runs get their `HOME` and `TMPDIR`.
+    pub scratch: PathBuf,
     options: Options,
     reach: Arc<Reach>,
     environment: Vec<(OsString, OsString)>,
@@ -89,6 +91,7 @@ impl Sandboxes {
         };
         Self {
             abilities,
+            scratch: scratch_base(),
             environment: environment::for_commands(&options.passed_variables),
             options,
             reach,

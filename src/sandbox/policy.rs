@@ -32,8 +32,9 @@ pub struct Policy {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Confinement {
     pub readable: Vec<PathBuf>,
+    /// The workspace comes first.
     pub writable: Vec<PathBuf>,
-    /// Left out of any readable folder above them.
+    /// Left out of any readable folder above them, and covered in the workspace where there are namespaces.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
     pub own_ports: Vec<u16>,

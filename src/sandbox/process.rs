@@ -73,7 +73,7 @@ impl Sandbox {
         }
         let policy = protocol::frame(&Policy::new(&shared, shared.host_paths.wait(), &self.folders))?;
         let (mut control, theirs) = socket_pair()?;
-        let mut child = tokio::process::Command::new(crate::config::own_program()?)
+        let mut child = tokio::process::Command::new(crate::config::helper_program()?)
             .arg0("rhea")
             .arg(supervisor::ARGUMENT)
             .env_clear()

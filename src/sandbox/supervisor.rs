@@ -12,7 +12,7 @@ use std::{
         },
     },
     path::Path,
-    process::{Command, ExitCode, Stdio},
+    process::{Command, Stdio},
     time::Duration,
 };
 
@@ -27,13 +27,14 @@ use crate::config::Folders;
 /// The first argument that makes this binary a supervisor.
 pub const ARGUMENT: &str = "__sandbox";
 const PROBE: &str = "probe";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// A child's exit normally interrupts the wait; this covers one that exits just before it.
 const REAP_INTERVAL: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 /// Asks a throwaway process what it can enforce: confinement cannot be undone, and only trying tells.
 pub fn probe() -> io::Result<Abilities> {
-    let output = Command::new(crate::config::own_program()?)
-        .args([ARGUMENT, PROBE])
+    let output = Command::new(crate::config::helper_program()?)
+        .args([ARGUMENT, PROBE, VERSION])
         .env_clear()
         .stdin(Stdio::null())
         .output()?;
@@ -41,19 +42,24 @@ pub fn probe() -> io::Result<Abilities> {
 }
 
 /// Call it before any thread is started.
-pub fn main() -> io::Result<ExitCode> {
+pub fn main() -> io::Result<()> {
     if std::env::args_os().nth(2).is_some_and(|argument| argument == PROBE) {
+        if std::env::args_os().nth(3).is_none_or(|version| version != VERSION) {
+            return Err(io::Error::other(format!(
+                "the helper program is Rhea {VERSION}, and the library is another version"
+            )));
+        }
         serde_json::to_writer(io::stdout(), &platform::try_confinement()?)?;
-        return Ok(ExitCode::SUCCESS);
+        return io::Write::flush(&mut io::stdout());
     }
     // Its own session keeps the server's terminal, and that terminal's Ctrl-C, away from commands.
     rustix::process::setsid()?;
     platform::become_supervisor()?;
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let Ok(policy) = protocol::read_frame::<Policy>(&control) else { return Ok(ExitCode::SUCCESS) };
+    let Ok(policy) = protocol::read_frame::<Policy>(&control) else { return Ok(()) };
     let supervised = supervise(&control, &policy);
     let _ = remove_tree(&policy.folders.scratch);
-    supervised.map(|()| ExitCode::SUCCESS)
+    supervised
 }
 
 fn supervise(control: &UnixStream, policy: &Policy) -> io::Result<()> {
@@ -125,19 +131,21 @@ fn kill_descendants() {
     }
 }
 
-fn make_folders(folders: &Folders) -> io::Result<()> {
-    let mut private = DirBuilder::new();
-    private.recursive(true).mode(0o700);
-    if let Some(base) = folders.scratch.parent() {
-        private.create(base)?;
-        let made = base.symlink_metadata()?;
-        if !made.is_dir() || made.uid() != geteuid().as_raw() {
-            return Err(io::Error::other(format!("{} belongs to another user; set TMPDIR elsewhere", base.display())));
-        }
+/// For a folder in a place that every user can write in.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let made = folder.symlink_metadata()?;
+    if !made.is_dir() || made.uid() != geteuid().as_raw() {
+        return Err(io::Error::other(format!("{} belongs to another user; set TMPDIR elsewhere", folder.display())));
     }
+    Ok(())
+}
+
+fn make_folders(folders: &Folders) -> io::Result<()> {
+    folders.scratch.parent().map(make_private).transpose()?;
     [&folders.scratch, &folders.home, &folders.temp, &folders.outputs]
         .into_iter()
-        .try_for_each(|folder| private.create(folder))
+        .try_for_each(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
 }
 
 /// Removes a folder that commands have written in.

@@ -11,6 +11,15 @@ pub enum Selection {
     Only(Vec<String>),
 }
 
+/// Tools from outside.
+#[derive(Default)]
+pub struct Additions {
+    pub tools: Vec<Offered>,
+    pub asker: Option<Asker>,
+    /// No profile adds to the tools that were named, even if none were.
+    pub are_all: bool,
+}
+
 /// A profile's choice of tools.
 #[derive(Default)]
 pub struct Preference {
@@ -27,7 +36,7 @@ pub enum SelectionError {
     Unknown { name: String, known: String },
     #[error("WebSearch needs SERPER_KEY, SEARXNG_BASE_URL, BRAVE_KEY or TAVILY_KEY")]
     NoSearchEngine,
-    #[error("two tools would both be named {0}; rename one, or its MCP server")]
+    #[error("two tools would both be named {0}; rename one")]
     Clash(String),
 }
 
@@ -36,11 +45,12 @@ pub struct Catalogue {
     selection: Selection,
     has_search: bool,
     has_network: bool,
+    can_ask: bool,
     can_run_commands: bool,
 }
 
 impl Catalogue {
-    fn built_in(web: &Arc<Web>) -> Vec<Offered> {
+    fn built_in(web: &Arc<Web>, asker: Option<Asker>) -> Vec<Offered> {
         vec![
             Offered::new(glob::Glob),
             Offered::new(grep::Grep),
@@ -53,6 +63,7 @@ impl Catalogue {
             Offered::new(web_search::WebSearch(web.clone())),
             Offered::new(web_search::ScholarSearch(web.clone())),
             Offered::new(web_fetch::WebFetch::new(web.clone())),
+            Offered::new(ask_user::AskUser(asker)),
             Offered::new(terminal::Start),
             Offered::new(terminal::Write),
             Offered::new(terminal::Read),
@@ -67,10 +78,11 @@ impl Catalogue {
         selection: Selection,
         sandboxes: &Sandboxes,
         web: &Arc<Web>,
-        remote: Vec<Offered>,
+        additions: Additions,
     ) -> Result<Self, SelectionError> {
         let catalogue = Self {
-            tools: Self::built_in(web).into_iter().chain(remote).collect(),
+            can_ask: additions.asker.is_some(),
+            tools: Self::built_in(web, additions.asker).into_iter().chain(additions.tools).collect(),
             selection,
             has_search: !web.engines.is_empty(),
             has_network: sandboxes.has_network(),
@@ -107,6 +119,7 @@ impl Catalogue {
         };
         let can_work = |tool: &&Offered| {
             (self.has_search || tool.name != web_search::WebSearch::NAME)
+                && (self.can_ask || tool.name != ASK_USER)
                 && (self.can_run_commands || tool.effect != Effect::RunsCommands)
         };
         let mut tools: Vec<Arc<Offered>> = Vec::new();

@@ -1,6 +1,6 @@
 //! What the tools of one run share.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,7 @@ pub struct ToolContext {
     pub sandbox: Sandbox,
     pub settings: Arc<Settings>,
     /// When the run's time is up.
-    pub deadline: Instant,
+    deadline: Mutex<Instant>,
     pub outputs: Arc<Outputs>,
     pub sources: Sources,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
@@ -33,10 +33,19 @@ impl ToolContext {
             terminals: Default::default(),
             sources: Sources::default(),
             workspace,
-            deadline: Instant::now() + settings.max_runtime,
+            deadline: Mutex::new(Instant::now() + settings.max_runtime),
             settings,
             undo: Mutex::default(),
         }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For the next run of one conversation, which keeps its terminals and jobs.
+    pub fn restart_the_clock(&self) {
+        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + self.settings.max_runtime;
     }
 
     pub(super) fn worker(&self) -> Worker {
@@ -55,7 +64,7 @@ impl ToolContext {
 
     /// `wanted`, or the time that the run has left.
     pub(super) fn at_most(&self, wanted: std::time::Duration) -> std::time::Duration {
-        wanted.min(self.deadline.saturating_duration_since(Instant::now()))
+        wanted.min(self.deadline().saturating_duration_since(Instant::now()))
     }
 
     /// Runs file work off the runtime. Long work should watch the token, which fires when nobody waits any more.

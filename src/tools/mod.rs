@@ -1,5 +1,6 @@
 //! What the model can do. A tool is one file that implements `Tool`, and one line in `Catalogue::built_in`.
 
+mod ask_user;
 mod bash;
 mod capture;
 mod catalogue;
@@ -10,6 +11,7 @@ mod edit;
 mod editor;
 mod glob;
 mod grep;
+mod hosted;
 pub mod mcp;
 mod offered;
 mod outputs;
@@ -17,7 +19,7 @@ mod patch;
 mod read;
 mod read_image;
 mod read_pdf;
-mod schema;
+pub mod schema;
 mod sources;
 mod terminal;
 mod text_file;
@@ -28,9 +30,11 @@ mod write;
 
 use std::sync::Arc;
 
-pub use catalogue::{Catalogue, Preference, Selection};
+pub use ask_user::{Asker, Question};
+pub use catalogue::{Additions, Catalogue, Preference, Selection, SelectionError};
 pub use client::{ClientTool, Schema};
 pub use context::ToolContext;
+pub use hosted::is_a_tool_name;
 pub use offered::{Offered, Style};
 pub use outputs::{OutputFile, Outputs};
 use schemars::JsonSchema;
@@ -48,6 +52,7 @@ use crate::{
 const DEFAULT_RESULT_CHARS: usize = 16_384;
 pub const MAX_RESULT_CHARS: usize = 131_072;
 
+pub const ASK_USER: &str = ask_user::AskUser::NAME;
 pub const BASH: &str = bash::Bash::NAME;
 pub const READ: &str = read::Read::NAME;
 pub const DELEGATE: &str = delegate::Delegate::NAME;

@@ -84,6 +84,10 @@ impl Offered {
         }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub(super) fn optional(self) -> Self {
         Self { by_default: false, ..self }
     }

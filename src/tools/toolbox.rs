@@ -10,7 +10,7 @@ use super::{
     *,
 };
 use crate::{
-    message::{Object, ToolCall, excerpt, to_json},
+    message::{Object, ToolCall, excerpt},
     workspace::Nearest,
 };
 
@@ -96,10 +96,10 @@ impl Toolbox {
         self.find(&call.name).map_or(&call.name, |tool| &tool.name)
     }
 
-    /// As JSON, and as the tool would get them.
-    pub fn arguments_of(&self, call: &ToolCall) -> String {
+    /// As the tool would get them.
+    pub fn arguments_of(&self, call: &ToolCall) -> Object {
         let repaired = self.find(&call.name).and_then(|tool| tool.read_arguments(call, &mut Vec::new()).ok());
-        repaired.map_or_else(|| call.arguments_json(), |arguments| to_json(&arguments))
+        repaired.or_else(|| call.arguments.clone().ok()).unwrap_or_default()
     }
 
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {

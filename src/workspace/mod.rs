@@ -136,6 +136,21 @@ impl Area {
     }
 }
 
+/// Why a canonical folder can be no run's workspace.
+pub fn unfit(root: &Path) -> Option<&'static str> {
+    // File tools run in this process, so through these they would read its memory and devices.
+    let is_the_kernels = root == "/" || ["/proc", "/sys", "/dev"].iter().any(|folder| root.starts_with(folder));
+    if is_the_kernels && !root.parent().is_some_and(|it| it.starts_with("/dev/shm")) {
+        return Some("it is one of the kernel's folders, or holds them");
+    }
+    root.to_str().is_none().then_some("it leads to a folder whose name is not UTF-8")
+}
+
+/// Where a path leads, whether or not it exists.
+pub fn destination(path: &Path) -> io::Result<PathBuf> {
+    resolve_links(&std::path::absolute(path)?, MAX_LINK_HOPS)
+}
+
 /// Like `canonicalize`, for a path whose end need not exist.
 fn resolve_links(path: &Path, hops_left: u32) -> io::Result<PathBuf> {
     let mut real = PathBuf::new();

@@ -10,7 +10,7 @@ use crate::{
     config::{PROFILE_SETTINGS, Pattern, SAMPLING_PARAMETERS, Settings},
     message::Object,
     model::{CAPS, RESERVED_FIELDS},
-    tools::{Catalogue, Style},
+    tools::{Catalogue, Style, is_a_tool_name},
 };
 
 const VERSION: u64 = 1;
@@ -34,6 +34,7 @@ pub struct File {
     #[serde(default)]
     pub remove_rules: Vec<Name>,
     pub delegate: Option<Name>,
+    pub deliverable: Option<String>,
     #[serde(default)]
     pub fenced_commands: bool,
     #[serde(default)]
@@ -194,9 +195,8 @@ impl ToolTable {
             ensure(arguments.contains(&name.get_ref().as_str()), name, why)?;
         }
         self.name.iter().try_for_each(|name| {
-            let is_plain = name.get_ref().chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
             let why = || "a name has 1 to 64 letters, digits, `_` and `-`".to_owned();
-            ensure(is_plain && (1..=64).contains(&name.get_ref().len()), name, why)
+            ensure(is_a_tool_name(name.get_ref()), name, why)
         })
     }
 

@@ -33,6 +33,8 @@ pub struct Profile {
     /// Tools that the profile names and counts on, and that are not on offer here.
     pub lacking: Vec<String>,
     pub prices: Option<Prices>,
+    /// A file in the workspace that is the point of the job, more than the answer is.
+    pub deliverable: Option<String>,
     models: Option<Pattern>,
     blocks: Vec<Block>,
     sampling: Object,
@@ -89,6 +91,7 @@ impl Profile {
             toolbox: Arc::new(toolbox),
             lacking,
             prices: file.prices.map(toml::Spanned::into_inner),
+            deliverable: file.deliverable,
             models: file.models,
             blocks: in_order(file.prompt).map(|(_, block)| block).collect(),
             sampling: in_order(file.sampling).collect(),

@@ -20,7 +20,7 @@ impl Shell {
             .runs
             .equipment
             .profiles
-            .for_model(job::backend_model(label, &server.default_model)?)
+            .for_model(job::backend_model(label, &server.runs.equipment.default_model)?)
             .map_err(ApiError::internal)?
             .settings;
         let or = |given: Value, default: Value| if given.is_null() { default } else { given };

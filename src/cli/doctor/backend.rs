@@ -8,11 +8,11 @@ use tokio::time::Instant;
 
 use super::{Finding, Status};
 use crate::{
-    cli::assemble,
     config::Settings,
     documents::picture,
     message::{Entry, Image, Message, Object, Part},
     model::{Backend, Fault, Leash, ModelError, Parameters, Reply, Request},
+    runs::equipment,
 };
 
 /// Enough to pass the 4,096 tokens that local servers often default to, and still cheap.
@@ -28,7 +28,7 @@ pub async fn check(settings: &Arc<Settings>) -> Vec<Finding> {
     let failed = |why: &dyn ToString| {
         vec![Finding::new("Backend", Status::Fail, why.to_string(), "Check API_BASE, MODEL_NAME and API_KEY.")]
     };
-    let patient = match assemble::backend(settings) {
+    let patient = match equipment::backend(settings) {
         Ok((backend, model)) => Patient { backend: backend.retrying_at_most(1), model, settings },
         Err(error) => return failed(&error.to_string().lines().next().unwrap_or_default()),
     };

@@ -3,19 +3,17 @@
 mod backend;
 mod services;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 
-use super::{
-    assemble::{self, Host},
-    flags::ServeFlags,
-};
+use super::flags::ServeFlags;
 use crate::{
-    config::{Folders, Settings},
+    config::{Folders, Reach, Settings},
     message::{Object, ToolCall, excerpt},
-    sandbox::Level,
-    tools::{Catalogue, Preference, Selection, ToolContext, ToolError, mcp},
+    runs::equipment,
+    sandbox::{Level, Sandboxes},
+    tools::{Additions, Catalogue, Preference, Selection, ToolContext, ToolError, mcp},
     web::Web,
     workspace::Workspace,
 };
@@ -26,6 +24,12 @@ enum Status {
     /// Runs work, with less.
     Warn,
     Fail,
+}
+
+struct Host {
+    directory: PathBuf,
+    reach: Arc<Reach>,
+    sandboxes: Arc<Sandboxes>,
 }
 
 struct Finding {
@@ -46,13 +50,18 @@ impl Finding {
 }
 
 pub fn run(flags: &ServeFlags) -> Result<ExitCode> {
-    let settings = assemble::settings()?;
+    let settings = super::settings()?;
     let findings = tokio::runtime::Runtime::new()?.block_on(async {
+        let (directory, flags) =
+            (equipment::writable_folder("--api-runs-dir", &flags.service.api_runs_dir)?, &flags.agent);
+        equipment::role_prompts(flags)?;
+        let (reach, sandboxes) = equipment::confinement(flags, vec![directory.clone()], Vec::new())?;
         let (host, web) =
-            (assemble::host(flags, &settings, Vec::new())?, Arc::new(Web::new(&settings, flags.allow_private_fetch)));
+            (Host { directory, reach, sandboxes }, Arc::new(Web::new(&settings, flags.allow_private_fetch)));
         let mcp = mcp::connect(&flags.mcp_config).await?;
-        let remote = mcp.iter().flat_map(|server| server.tools.iter().flatten()).cloned().collect();
-        let profiles = assemble::profiles(flags, &settings, &host.sandboxes, &web, remote)?;
+        let tools = mcp.iter().flat_map(|server| server.tools.iter().flatten()).cloned().collect();
+        let profiles =
+            equipment::profiles(flags, &settings, &host.sandboxes, &web, Additions { tools, ..Additions::default() })?;
         let profile = profiles.for_model(settings.model_name.as_deref().unwrap_or_default())?;
         let (model, sandbox, services) = tokio::join!(
             backend::check(&profile.settings),
@@ -103,12 +112,12 @@ async fn check_sandbox(host: Host, settings: &Arc<Settings>, web: &Arc<Web>) -> 
         );
     }
     let name = format!("doctor_{:016x}", fastrand::u64(..));
-    let root = host.options.directory.join(&name);
+    let root = host.directory.join(&name);
     std::fs::create_dir(&root)?;
-    let toolbox = Catalogue::new(Selection::Only(vec!["Bash".to_owned()]), &host.sandboxes, web, Vec::new())?
+    let toolbox = Catalogue::new(Selection::Only(vec!["Bash".to_owned()]), &host.sandboxes, web, Additions::default())?
         .toolbox(&Preference::default())?;
     let workspace =
-        Workspace::new(Folders::new(root.clone(), root.join("outputs"), host.options.scratch.join(name)), host.reach);
+        Workspace::new(Folders::new(root.clone(), root.join("outputs"), host.sandboxes.scratch.join(name)), host.reach);
     let context = Arc::new(ToolContext::new(workspace, host.sandboxes, settings.clone()));
     let command =
         "touch a $TMPDIR/a && echo works; ls .. >/dev/null 2>&1 || echo confined; python3 -c 'print(\"python\")'";

@@ -4,6 +4,7 @@
 //! page cache, and costs less than handing it to another thread would.
 
 mod api_trace;
+mod recall;
 mod state;
 mod stored;
 mod summary;
@@ -12,10 +13,11 @@ mod trace;
 use std::path::{Path, PathBuf};
 
 pub use api_trace::ApiTrace;
+pub use recall::{Recalled, find_state, latest_calls, recall};
 use serde::Serialize;
 pub use state::StateFile;
 pub use stored::{Glance, StoredTrace};
-pub use summary::{Note, read_conversation, read_summary};
+pub use summary::{Note, read_summary};
 pub use trace::TraceFile;
 
 use super::RunId;
@@ -51,7 +53,7 @@ pub fn trace_path(folder: &Path, id: &RunId) -> PathBuf {
     folder.join(format!("trace_{}.jsonl", id.suffix()))
 }
 
-fn state_path(folder: &Path, id: &RunId) -> PathBuf {
+pub fn state_path(folder: &Path, id: &RunId) -> PathBuf {
     folder.join(format!("session_state_{}.json", id.suffix()))
 }
 

@@ -3,7 +3,7 @@
 //! The file is one JSON object at every step, yet it is not rewritten: each write puts the new messages
 //! over the short tail that closes the object, and a new tail after them.
 
-use std::{fs::File, io, os::unix::fs::FileExt, sync::Arc};
+use std::{fs::File, io, os::unix::fs::FileExt, path::Path, sync::Arc};
 
 use serde::Serialize;
 use serde_json::json;
@@ -44,7 +44,7 @@ struct Tail {
 }
 
 impl StateFile {
-    pub fn create(heading: &Heading, prompt: &str, settings: &Settings) -> io::Result<Self> {
+    pub fn create(heading: &Heading, prompt: &str, settings: &Settings, outputs: &Path) -> io::Result<Self> {
         let file = File::create_new(state_path(&heading.folder, &heading.id))?;
         let mut pending = Vec::with_capacity(4096);
         let fixed = json!({
@@ -54,6 +54,7 @@ impl StateFile {
             "workspace_root": heading.workspace_root,
             "prompt": prompt,
             "trace_path": heading.trace_path().to_string_lossy(),
+            "outputs": outputs.to_string_lossy(),
             "max_rounds": settings.max_rounds,
             "max_input_tokens": settings.max_input_tokens,
             "max_output_tokens": settings.max_output_tokens,

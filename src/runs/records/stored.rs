@@ -85,7 +85,7 @@ pub struct StoredCall<'a> {
 }
 
 impl StoredTrace {
-    /// `path` is a run directory, its `agent_trace` folder or the trace file.
+    /// `path` is a run directory, a trace file, or a folder of traces, which stands for its newest.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         let path = find_trace(path).ok_or_else(|| ReadError::NotFound(path.to_owned()))?;
         let io_error = |error| ReadError::Io(path.clone(), error);
@@ -214,5 +214,7 @@ fn find_trace(path: &Path) -> Option<PathBuf> {
     }
     let entries = fs::read_dir(path.join(TRACE_FOLDER)).or_else(|_| fs::read_dir(path)).ok()?;
     let is_trace = |name: &str| name.starts_with("trace_") && name.ends_with(".jsonl");
-    entries.flatten().find(|entry| entry.file_name().to_str().is_some_and(is_trace)).map(|entry| entry.path())
+    let traces: Vec<_> = entries.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_trace)).collect();
+    let written = |entry: &fs::DirEntry| entry.metadata().and_then(|it| it.modified()).ok();
+    traces.iter().max_by(|a, b| written(a).cmp(&written(b))).map(fs::DirEntry::path)
 }

@@ -1,18 +1,17 @@
 //! Reading back what the API serves of a run.
 
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
-use super::{API_TRACE, StoredTrace, state_path};
+use super::{API_TRACE, StoredTrace};
 use crate::{
-    agent::Conversation,
-    message::{Message, excerpt},
-    runs::{Goal, Job, Owner, Report, RunId, report::StoredReport},
+    message::excerpt,
+    runs::{Goal, Job, Owner, Report, report::StoredReport},
 };
 
 const TASK_CHARS: usize = 200;
@@ -102,37 +101,4 @@ fn from_the_trace(folder: &Path, note: Note) -> (Note, Option<Report>) {
         serde_json::from_value::<StoredReport>(stored).ok()
     });
     (Note { task: excerpt(task.unwrap_or_default(), TASK_CHARS), ..note }, report.map(Report::from))
-}
-
-/// A run's last prompt without its system message and examples; then its task, and its size in bytes.
-/// Sealed reasoning is of use only to the model that made it.
-pub fn read_conversation(folder: &Path, id: &RunId, same_model: bool) -> io::Result<(Conversation, String, usize)> {
-    #[derive(Deserialize)]
-    struct State {
-        prompt: String,
-        messages: Vec<Value>,
-        #[serde(default)]
-        example_count: usize,
-    }
-    let bytes = fs::read(state_path(folder, id))?;
-    let state: State = serde_json::from_slice(&bytes)?;
-    let mut messages: Vec<Message> = Vec::new();
-    for json in state.messages.iter().skip(1 + state.example_count) {
-        let mut message = Message::from_chat_json(json, false);
-        match &mut message {
-            Message::Assistant(turn) if !same_model => *turn = turn.unsealed(),
-            Message::Tool(result) => {
-                let turn = messages.iter().rfind(|message| matches!(message, Message::Assistant(_)));
-                let call = turn.and_then(|turn| turn.calls().iter().find(|call| call.id == result.call.id));
-                call.into_iter().for_each(|call| result.call = call.clone());
-            }
-            _ => {}
-        }
-        messages.push(message);
-    }
-    // Reminders and pictures come as the user's too, and wrappers and excerpts go before the task's own words.
-    let is_users = |message: &Message| matches!(message, Message::User(_));
-    let task = messages.iter().rposition(|message| is_users(message) && message.text().ends_with(&state.prompt));
-    let task = task.or_else(|| messages.iter().position(is_users)).unwrap_or_default();
-    Ok((Conversation { messages, task }, state.prompt, bytes.len()))
 }

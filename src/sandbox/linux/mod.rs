@@ -80,7 +80,7 @@ pub fn confine(policy: &Policy) -> io::Result<Confined> {
     // When memory runs out, the kernel should kill a command and not the server.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
     let isolated = policy.confinement.as_ref().filter(|confinement| confinement.namespaces);
-    let isolation = isolated.map(|confinement| mounts::isolate(&confinement.writable)).transpose()?;
+    let isolation = isolated.map(|confinement| mounts::isolate(confinement, &policy.folders.outputs)).transpose()?;
     policy.limits.apply(isolation.as_ref().is_some_and(|isolation| isolation.has_user_namespace));
     if let Some(confinement) = &policy.confinement {
         restrict(confinement, isolation)?;
@@ -98,7 +98,7 @@ pub fn confine_parser() -> io::Result<()> {
 }
 
 pub fn try_confinement() -> io::Result<Abilities> {
-    let namespaces = mounts::isolate(&[]).is_ok();
+    let namespaces = mounts::isolate(&Confinement::default(), "/".as_ref()).is_ok();
     let abi = restrict(&Confinement { network: true, ..Confinement::default() }, None)?;
     let gaps = [
         (abi < ABI::V3 && !namespaces, "truncate this user's files (mended in Linux 6.2)"),

@@ -2,6 +2,7 @@
 
 mod backend;
 mod files;
+mod program;
 mod reply;
 mod site;
 

@@ -1,0 +1,182 @@
+//! `rhea run` with its streams piped.
+
+use std::fs;
+
+use crate::support::*;
+
+fn last_request(it: &Setup) -> Value {
+    it.backend.requests().pop().unwrap()
+}
+
+fn names_in(it: &Setup, folder: &str) -> Vec<String> {
+    let mut names: Vec<_> =
+        fs::read_dir(it.home.join(folder)).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn only_the_answer_goes_to_standard_output() {
+    let it = setup().file("workspace/a.txt", "one\ntwo\n");
+    let edit = call("Edit", json!({"file_path": "a.txt", "diff": "@@ -2 +2 @@\n-two\n+three\n"}));
+    let ran = it.run("run Fix the file.", [edit, bash("cat a.txt"), say("Fixed.")]);
+    for part in [
+        "model: scripted",
+        "● Edit a.txt\n  @@ -2 +2 @@\n  -two\n  +three\n",
+        "● Bash cat a.txt\n  one\n  three\n",
+        " s · 3 turns · ",
+    ] {
+        has(ran.exits(0), part);
+    }
+    assert_eq!((&*ran.out, texts(&last_request(&it), "user")), ("Fixed.\n", vec!["Fix the file.".to_owned()]));
+    assert!(!tool_names(&last_request(&it)).contains(&"AskUser"));
+    assert_eq!(names_in(&it, "."), ["work", "workspace"]);
+    assert_eq!(it.run("run -q Again", [bash("true"), say("Yes.")]).exits(0), "");
+}
+
+#[test]
+fn the_flags_reach_the_backend() {
+    let it = setup()
+        .file("role.md", "Be a chemist.")
+        .file("task.txt", utf16("Weigh it.\r\n"))
+        .env("WORKSPACE_ROOT", "made/here");
+    image::RgbImage::new(8, 8).save(it.home.join("a.png")).unwrap();
+    let flags = r#"run --prompt-file task.txt --role-prompt-file role.md --images a.png a.png --tool Read --llm-extra-body-json {"top_k":5} --omit-generate-param top_p"#;
+    it.run(flags, [say("ok")]).exits(0);
+    let request = last_request(&it);
+    assert_eq!((tool_names(&request), &request["top_k"], request.get("top_p")), (vec!["Read"], &json!(5), None));
+    has(&texts(&request, "system")[0], "Be a chemist.");
+    for part in ["Weigh it.", "inputs/images/image_001.png", "data:image/png"] {
+        has(&request["messages"][1].to_string(), part);
+    }
+    assert_eq!(names_in(&it, "made/here/inputs/images"), ["image_000.png", "image_001.png"]);
+}
+
+#[test]
+fn standard_input_gives_the_task_or_the_follow_ups() {
+    let it = setup();
+    for (arguments, input, said) in [
+        ("run", "From a pipe\n", vec!["From a pipe"]),
+        ("run Sum these: -", "1 2", vec!["Sum these:\n\n1 2"]),
+        ("run 5 - 3", "unread", vec!["5 - 3"]),
+        ("run --chat First", "Second\n\nThird\n", vec!["First", "Second", "Third"]),
+    ] {
+        it.backend.script(said.iter().map(|_| say("ok")));
+        let ran = it.pipe(arguments, input);
+        assert_eq!((ran.code, ran.out), (0, "ok\n".repeat(said.len())));
+        assert_eq!(texts(&last_request(&it), "user"), said);
+    }
+}
+
+#[test]
+fn exit_codes_tell_the_endings_apart() {
+    let it = setup().env("MAX_ROUNDS", "1").file("not.png", "text");
+    let limited = it.run("run Go", [bash("true"), say("So far.")]);
+    has(limited.exits(3), "round_limit");
+    let failed = it.run("run Go", [error(401, &format!("bad key {KEY}"))]);
+    has(failed.exits(1), "error: ");
+    assert_eq!((&*limited.out, &*failed.out, failed.err.contains(KEY)), ("So far.\n", "", false));
+
+    std::os::unix::fs::symlink("work", it.home.join("link")).unwrap();
+    for (arguments, why) in [
+        ("run", "the prompt is empty"),
+        ("run Go --images not.png", "the image not.png"),
+        ("run Go --tool Nothing", "no tool named"),
+        ("run Go --workspace-root /", "kernel"),
+        ("run Go --workspace-root work --trace-dir link/new/traces", "holds the trace folder"),
+        ("run Go --llm-extra-body-json [1]", "JSON object"),
+        (r#"run Go --llm-extra-body-json {"messages":1}"#, "may not set `messages`"),
+        ("run Go --resume work", "no session_state"),
+    ] {
+        has(it.run(arguments, []).exits(2), why);
+        assert_eq!(it.backend.count(), 0);
+    }
+    assert!(names_in(&it, "work").is_empty());
+}
+
+#[test]
+fn json_gives_every_event_and_no_control_character() {
+    let (it, nasty) = (setup(), "a\u{1b}]0;title\u{7}\u{9b}2J\u{7f}\rb");
+    let steps =
+        || [call("Write", json!({"path": nasty, "content": nasty, "overwrite": true})), bash("cat a*"), say(nasty)];
+    let (plain, json) = (it.run("run Go", steps()), it.run("run Go --json", steps()));
+    for text in [&plain.out, &plain.err, &json.out, &json.err] {
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+    }
+    let events = json_lines(&json.out);
+    let kinds: Vec<_> = events.iter().map(|event| event["type"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["started", "tool_call", "tool_result", "tool_call", "tool_result", "finished"]);
+    assert_eq!((&events[5]["answer"], &events[5]["termination"]), (&json!(nasty), &json!("result")));
+}
+
+#[test]
+fn a_killed_run_resumes_with_its_workspace_and_long_output() {
+    let (it, nap) = (setup(), Nap::new());
+    it.backend.script([bash("seq 100000"), bash(&nap.0)]);
+    let mut first = it.program("run Count --workspace-root work --trace-dir traces").spawn().unwrap();
+    eventually(|| nap.is_running());
+    first.kill().unwrap();
+    first.wait().unwrap();
+
+    it.run("run --resume traces", [bash("pwd; cat $OUTPUTS/* | wc -l; ls ../traces"), say("Counted.")]).exits(0);
+    let results = texts(&last_request(&it), "tool");
+    has(&results[1], "Interrupted");
+    has(&results[2], "/work\n100000\n");
+    lacks(&results[2], "trace_");
+
+    has(it.run("run --resume traces", []).exits(2), "there is no task");
+    it.run("run --resume traces Again", [say("Yes.")]).exits(0);
+    assert_eq!(texts(&last_request(&it), "user"), ["Count", "Again"]);
+    assert_eq!(names_in(&it, "traces").iter().filter(|name| name.starts_with("trace_")).count(), 3);
+    has(&it.run("trace show traces", []).out, "Yes.");
+}
+
+#[test]
+fn a_workspace_that_holds_the_env_file_does_not_show_it() {
+    let it = setup()
+        .file(".env", "NOTE=hidden-words")
+        .file("api_runs/run_1/a", "hidden-words")
+        .file("open.txt", "open-words");
+    let look = [
+        call("Read", json!({"path": ".env"})),
+        call("Grep", json!({"pattern": "words"})),
+        bash("seq 100000; cat .env api_runs/*/a open.txt; echo X=1 >> .env; rm -f .env"),
+        bash("cat $OUTPUTS/* | grep -c '^77777$'; echo made > $TMPDIR/a && cat $TMPDIR/a"),
+        say("ok"),
+    ];
+    fs::create_dir(it.home.join("tmp")).unwrap();
+    let temp = it.home.join("tmp").display().to_string();
+    let it = it.env("TMPDIR", &temp);
+    let ran = it.run("run Look --workspace-root .", look);
+    let results = texts(&last_request(&it), "tool");
+    lacks(&results[..2].concat(), "hidden-words");
+    has(&results[2], "open-words");
+    has(&results[3], "1\nmade");
+    // A host without namespaces cannot mask, and says so.
+    if !ran.exits(0).contains("commands can read") {
+        lacks(&results[2], "hidden-words");
+        assert_eq!(fs::read(it.home.join(".env")).unwrap(), b"NOTE=hidden-words");
+    }
+}
+
+#[test]
+fn researchclawbench_gets_its_report() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/benchmarks/ResearchClawBench");
+    let copy = |it: Setup, name: &str| it.file(name, fs::read(format!("{folder}/{name}")).unwrap());
+    let it = ["profile.toml", "role_prompt.md"].into_iter().fold(setup(), copy);
+    let command = "run Study --workspace-root work --no-chat --profile profile.toml --role-prompt-file role_prompt.md";
+    let report = call("Write", json!({"path": "report/report.md", "content": "# Findings"}));
+    let ran = it.run(command, [say("Done."), report, error(401, "no credit")]);
+    assert!(ran.exits(0).starts_with("model: scripted "));
+    has(&ran.err, "backend_error");
+    has(&texts(&last_request(&it), "user")[1], "report/report.md");
+    // The report of an earlier run does not count.
+    it.run(command, [error(401, "no credit")]).exits(1);
+}
+
+#[test]
+fn completions_know_the_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        has(&setup().pipe(&format!("completions {shell}"), "").out, "workspace-root");
+    }
+}
