@@ -165,5 +165,7 @@ def available_tool_schemas(tools: Sequence[AnyTool] | None = None) -> list[dict[
     from tempfile import TemporaryDirectory
 
     with TemporaryDirectory() as empty:
-        unused: Options = {"api_base": "http://localhost", "model_name": "none"}
-        return Agent(**unused, tools=tools, workspace_root=empty)._check()
+        agent = Agent(
+            api_base="http://localhost", model_name="none", tools=tools, workspace_root=empty
+        )
+        return agent._check()

@@ -20,13 +20,14 @@ class Exchange:
         self.last: Message = {}
 
     def read(self, line: bytes) -> Message:
-        self.last = message = json.loads(line)
+        message: Message = json.loads(line)
+        self.last = message
         if message["type"] == "invalid":
             raise ValueError(message["message"])
         if message["type"] == "started":
             workspace = Path(message["workspace"])
             self.context = {"workspace_root": workspace, "model_name": message["model"]}
-        return self.last
+        return message
 
     def conclude(self) -> None:
         if self.last.get("type") not in ("ready", "finished"):

@@ -19,15 +19,3 @@ def find() -> Path:
 
 def become(command: str) -> NoReturn:
     os.execv(find(), ["rhea", command, *sys.argv[1:]])
-
-
-def agent() -> NoReturn:
-    become("run")
-
-
-def server() -> NoReturn:
-    become("serve")
-
-
-def frontend() -> NoReturn:
-    become("ui")

@@ -115,7 +115,9 @@ def convert(value: Any, hint: Any, name: str) -> Any:
             return choices[value]
         raise ValueError(f"{name} must be one of {list(choices)}")
     if kind in (list, tuple, Sequence) and isinstance(value, list):
-        items = [convert(item, inner[0], f"an item of {name}") for item in value] if inner else value
+        items = (
+            [convert(item, inner[0], f"an item of {name}") for item in value] if inner else value
+        )
         return tuple(items) if kind is tuple else items
     if kind is float and type(value) is int:
         return float(value)
