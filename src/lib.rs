@@ -19,6 +19,7 @@
 mod cli;
 
 mod library;
+mod ui;
 
 mod api;
 

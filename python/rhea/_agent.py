@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import subprocess
 import sys
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Generator, Sequence
 from contextlib import aclosing, closing, suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _program
 from ._events import Event, answer_in
-from ._exchange import Exchange, Message, failure_line, line_of, result_line
+from ._exchange import Exchange, Message, line_of
 from ._options import AnyTool, Location, Locations, Options, listed, order_for
 
 if TYPE_CHECKING:
@@ -75,12 +74,8 @@ class Agent:
                 if message["type"] != "call":
                     yield cast("Event", message)
                     continue
-                try:
-                    result = await asyncio.to_thread(exchange.bind(message))
-                    reply = result_line(await result if inspect.isawaitable(result) else result)
-                except Exception as error:
-                    reply = failure_line(error)
-                child.stdin.write(reply)
+                reply = await asyncio.to_thread(exchange.answer, message)
+                child.stdin.write(reply if isinstance(reply, bytes) else await reply)
         finally:
             # An empty line cancels, also where a forked process holds the pipe open.
             await child.communicate(b"\n")
@@ -109,7 +104,8 @@ class Agent:
             for line in child.stdout:
                 message = exchange.read(line)
                 if message["type"] == "call":
-                    send(reply_to(exchange.bind(message)))
+                    reply = exchange.answer(message)
+                    send(reply if isinstance(reply, bytes) else wait_for(reply))
                 else:
                     yield message
         finally:
@@ -121,15 +117,7 @@ class Agent:
         return ready["tools"] or []
 
 
-def reply_to(call: Callable[[], object]) -> bytes:
-    try:
-        result = call()
-        return result_line(wait_for(result) if inspect.isawaitable(result) else result)
-    except Exception as error:
-        return failure_line(error)
-
-
-def wait_for(result: Awaitable[object]) -> object:
+def wait_for(result: Awaitable[bytes]) -> bytes:
     """In a thread, since this one may already have a loop, as a notebook's does."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor

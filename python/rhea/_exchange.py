@@ -1,9 +1,10 @@
 """Python's side of one run: the lines that the `rhea` program sends, and the replies to them."""
 
+import inspect
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,27 @@ class Exchange:
         if self.last["type"] == "finished" and self.last["answer"] is None:
             raise RunError(self.last["error"] or "the run was cancelled", self.last["termination"])
 
-    def bind(self, call: Message) -> Callable[[], object]:
-        if "seconds_left" not in call:
-            return lambda: ask(**call["arguments"])
-        context = self.context | {"runtime_deadline": time.time() + call["seconds_left"]}
-        return lambda: self.tools[call["name"]].call(call["arguments"], **context)
+    def answer(self, call: Message) -> bytes | Awaitable[bytes]:
+        """Runs a tool. An async one is still to be awaited."""
+        try:
+            if "seconds_left" not in call:
+                return result_line(ask(**call["arguments"]))
+            context = self.context | {"runtime_deadline": time.time() + call["seconds_left"]}
+            result = self.tools[call["name"]].call(call["arguments"], **context)
+            if inspect.isawaitable(result):
+                return awaited(result, call["seconds_left"])
+            return result_line(result)
+        except Exception as error:
+            return failure_line(error)
+
+
+async def awaited(result: Awaitable[object], seconds: float) -> bytes:
+    import asyncio
+
+    try:
+        return result_line(await asyncio.wait_for(result, seconds))
+    except Exception as error:
+        return failure_line(error)
 
 
 def ask(question: str, context: str) -> str:

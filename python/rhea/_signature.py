@@ -121,6 +121,10 @@ def convert(value: Any, hint: Any, name: str) -> Any:
         return tuple(items) if kind is tuple else items
     if kind is float and type(value) is int:
         return float(value)
+    if kind is int and isinstance(value, str) and re.fullmatch(r"-?[0-9]+", value):
+        return int(value)
+    if kind is int and type(value) is float and value.is_integer():
+        raise ValueError(f"{name} is too long for JSON; send its digits as a string")
     if type(value) is kind or (kind is Mapping and isinstance(value, dict)):
         return value
     raise ValueError(f"{name} must be of the type {schema_of(hint, name)['type']}")

@@ -56,6 +56,14 @@ pub async fn guard(State(server): State<Arc<Server>>, mut request: Request, next
     Ok(next.run(request).await)
 }
 
+/// For the app's own files, which a browser fetches without a key.
+pub async fn guard_page(State(server): State<Arc<Server>>, request: Request, next: Next) -> Result<Response, ApiError> {
+    if server.access.keys.is_empty() {
+        server.access.refuse_web_pages(request.headers())?;
+    }
+    Ok(next.run(request).await)
+}
+
 impl Access {
     /// A program that mounts the router decides where it listens.
     fn check_connection(&self, info: Option<&ConnectInfo<Connection>>) -> Result<Connection, ApiError> {

@@ -32,7 +32,8 @@ impl Server {
             output_wrapper: service.output_wrapper,
         };
         around.protected.push(options.directory.clone());
-        let equipment = Equipment::assemble(agent, settings, around).await?;
+        let mut equipment = Equipment::assemble(agent, settings, around).await?;
+        service.offer_profile.iter().try_for_each(|name| equipment.profiles.offer(name))?;
         if equipment.sandboxes.abilities.level == Level::Partial {
             tracing::warn!(
                 "on this host, a run's commands can still {}",

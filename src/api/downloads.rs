@@ -16,6 +16,8 @@ use axum::{
 };
 use futures_util::{StreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 use tokio::{io::AsyncReadExt, sync::Semaphore};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
@@ -74,16 +76,24 @@ fn for_each_file(workspace: &Workspace, mut visit: impl FnMut(&Place) -> io::Res
     })
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Since {
+    /// Only files written at or after this time, in seconds since 1970.
+    modified_since: Option<i64>,
+}
+
 pub async fn list(
     Target { server, owner, id }: Target,
     Checked(Query(mut page)): Checked<Query<Page>>,
+    Checked(Query(since)): Checked<Query<Since>>,
 ) -> Result<Response, ApiError> {
     let workspace = workspace_of(server, &owner, &id).await?;
     page.order.get_or_insert(super::page::Order::Asc);
     blocking(move || {
         let mut paths = Vec::new();
         for_each_file(&workspace, |place| {
-            paths.push(place.shown());
+            let is_recent = |since| place.open().is_ok_and(|file| file.metadata().is_ok_and(|it| it.mtime() >= since));
+paths.extend(since.modified_since.is_none_or(is_recent).then(|| place.shown()));
             Ok(())
         })
         .map_err(ApiError::internal)?;

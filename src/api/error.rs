@@ -11,7 +11,7 @@ use super::json_response;
 #[derive(Debug)]
 pub struct ApiError {
     status: StatusCode,
-    message: String,
+    pub message: String,
     param: Option<String>,
     /// The `rhea` object, if a run was made.
     run: Option<Box<Value>>,

@@ -1,5 +1,7 @@
 //! From a request to a job. Everything that can be wrong with a request is found here, before a run exists.
 
+use std::sync::Arc;
+
 use serde_json::{Number, Value};
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
     workspace_root,
 };
 use crate::{
-    agent::Contract,
+    agent::{Contract, profile::Profile},
     config::SAMPLING_PARAMETERS,
     message::{Object, excerpt},
     model::{Parameters, RESERVED_FIELDS},
@@ -62,6 +64,16 @@ pub fn backend_model<'a>(label: &'a str, default: &'a str) -> Result<&'a str, Ap
     }
 }
 
+pub fn profile_for(server: &Server, model: &str, chosen: Option<&str>) -> Result<Arc<Profile>, ApiError> {
+    let profiles = &server.runs.equipment.profiles;
+    let Some(chosen) = chosen else { return profiles.for_model(model).map_err(ApiError::internal) };
+    let choices = profiles.choices(model).map_err(ApiError::internal)?;
+    choices.iter().find(|profile| profile.name == chosen).cloned().ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|profile| profile.name.as_str()).collect();
+        ApiError::invalid("agent-profile", format!("for this model, choose one of {}", names.join(", ")))
+    })
+}
+
 impl Order {
     pub fn new(request: ChatRequest, names: &'static Names) -> Self {
         Self { request, names, instructions: None, previous: None, goal: Goal::Answer, keeping: Keeping::default() }
@@ -71,7 +83,7 @@ impl Order {
         self.request.messages.as_mut().map_or(&mut [], |items| &mut items.0)
     }
 
-    /// Whether making the job has to read the disk .
+    /// Whether making the job has to read the disk.
     pub fn needs_more_than_text(&mut self) -> bool {
         let has_fields = self.request.workspace_root.is_some() || self.previous.is_some() || self.keeping.is_detached;
         has_fields || self.items().iter().any(|item| item.kind() != ItemKind::Message)
@@ -135,7 +147,7 @@ impl Order {
         let Self { mut request, names, instructions, previous, goal, keeping } = self;
         let label = label_of(request.model.as_deref()).to_owned();
         let model = backend_model(&label, &server.runs.equipment.default_model)?.to_owned();
-        let profile = server.runs.equipment.profiles.for_model(&model).map_err(ApiError::internal)?;
+        let profile = profile_for(server, &model, request.profile.as_deref())?;
         profile.check_cost_cap(&model).map_err(|why| ApiError::invalid("model", why))?;
         let parameters = request.parameters()?;
         let mut workspace = workspace_root::choose(request.workspace_root, server)?;

@@ -3,6 +3,7 @@
 mod access;
 mod assemble;
 mod chat;
+mod choices;
 mod contract;
 mod downloads;
 mod ending;
@@ -25,7 +26,7 @@ mod workspace_root;
 
 use std::{path::PathBuf, sync::Arc};
 
-pub use access::{Access, Connection};
+pub use access::{Access, Connection, guard_page};
 use axum::{
     BoxError,
     extract::{FromRequestParts, Path},

@@ -15,7 +15,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, Server, access, chat, downloads, files, json_response,
+    ApiError, Server, access, chat, choices, downloads, files, json_response,
     launch::MAX_BODY_BYTES,
     page::Page,
     responses, runs, status,
@@ -66,13 +66,17 @@ fn all() -> Vec<Route> {
         route(M::POST, "/v1/responses/{id}/cancel", "Cancel a response", responses::cancel),
         route(M::GET, "/v1/responses/{id}/input_items", "List a response's input", responses::list_inputs)
             .query::<Page>(),
-        route(M::GET, "/v1/runs", "List runs", runs::list).query::<Page>(),
+        route(M::GET, "/v1/runs", "List runs", runs::list).query::<Page>().query::<runs::Search>(),
         route(M::GET, "/v1/runs/{id}", "Inspect a run", runs::show),
         route(M::POST, "/v1/runs/{id}/cancel", "Cancel a run", runs::cancel),
         route(M::GET, "/v1/runs/{id}/events", "Follow a run's trace", runs::follow)
             .query::<runs::Following>()
             .giving(&[EVENTS]),
-        route(M::GET, "/v1/runs/{id}/files", "List a run's workspace", downloads::list).query::<Page>(),
+        route(M::GET, "/v1/runs/{id}/calls/{row}", "One request to the model, as it was sent", runs::call),
+        route(M::POST, "/v1/traces/calls/{row}", "The same, of the trace in the body", runs::call_of_trace),
+        route(M::GET, "/v1/runs/{id}/files", "List a run's workspace", downloads::list)
+            .query::<Page>()
+            .query::<downloads::Since>(),
         route(M::GET, "/v1/runs/{id}/files/{*path}", "Download a file of a run", downloads::one).giving(&[BYTES]),
         route(M::GET, "/v1/runs/{id}/archive", "Download a run's workspace as ZIP", downloads::archive)
             .giving(&[BYTES]),
@@ -86,6 +90,10 @@ fn all() -> Vec<Route> {
         route(M::GET, "/v1/files/{id}/content", "Download an upload", files::content).giving(&[BYTES]),
         route(M::GET, "/v1/models", "List the default model", status::list_models),
         route(M::GET, "/v1/models/{*label}", "Describe a model", status::show_model),
+        route(M::GET, "/v1/profiles", "List the profiles that a request may choose", choices::profiles)
+            .query::<choices::ForModel>(),
+        route(M::GET, "/v1/folders", "List the folders that a request may choose", choices::folders)
+            .query::<choices::Within>(),
         route(M::GET, "/metrics", "Metrics for Prometheus", status::metrics).giving(&["application/openmetrics-text"]),
         route(M::GET, "/v1/health", "The server's set-up", status::health).open(),
         route(M::GET, "/v1/ready", "Whether the server takes runs", status::ready).open(),

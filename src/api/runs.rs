@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Extension,
-    extract::{Query, State},
+    extract::{Path, Query, State},
     http::HeaderMap,
     response::{Response, sse},
 };
@@ -15,11 +15,12 @@ use serde_json::{Value, json};
 
 use super::{
     ApiError, Checked, Server, Target, blocking, event_stream, ids, json_response,
+    launch::Submission,
     page::{Order, Page},
 };
 use crate::{
     agent::Outcome,
-    runs::{self, Owner, Record},
+    runs::{self, Owner, Record, StoredTrace},
 };
 
 pub async fn find(server: &Arc<Server>, owner: &Owner, id: &str) -> Result<Record, ApiError> {
@@ -68,10 +69,17 @@ fn describe_fully(record: &Record) -> Response {
     json_response(&run)
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Search {
+    /// Words that must all be in a run's id, status, model, profile or the start of its task, in any letter case.
+    search: Option<String>,
+}
+
 pub async fn list(
     State(server): State<Arc<Server>>,
     Extension(owner): Extension<Owner>,
     Checked(Query(page)): Checked<Query<Page>>,
+    Checked(Query(Search { search })): Checked<Query<Search>>,
 ) -> Result<Response, ApiError> {
     if page.order == Some(Order::Asc) {
         return Err(ApiError::invalid("order", "runs are listed newest first"));
@@ -80,7 +88,14 @@ pub async fn list(
     blocking(move || {
         let records =
             server.runs.list(&owner, after.as_ref()).map_err(ApiError::internal)?.ok_or_else(Page::unknown_cursor)?;
-        page.reply(records.map(|record| describe(&record)))
+        let search = search.unwrap_or_default().to_lowercase();
+        let matches = |run: &Value| {
+            let fields = ["id", "status", "termination", "backend_model", "profile", "task"]
+                .map(|name| run[name].as_str().unwrap_or_default());
+            let text = fields.join(" ").to_lowercase();
+            search.split_whitespace().all(|word| text.contains(word))
+        };
+        page.reply(records.map(|record| describe(&record)).filter(matches))
     })
     .await
 }
@@ -100,6 +115,29 @@ pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, Ap
         Ok(describe_fully(&runs.find_unlisted_too(&before.id, &owner).unwrap_or_else(|| cancelled(before))))
     })
     .await
+}
+
+pub async fn call(
+    State(server): State<Arc<Server>>,
+    Extension(owner): Extension<Owner>,
+    Checked(Path((id, row))): Checked<Path<(String, u64)>>,
+) -> Result<Response, ApiError> {
+    let id = find(&server, &owner, &id).await?.id;
+    blocking(move || call_in(&server.runs.trace_of(&id).map_err(|_| ApiError::not_found("trace"))?, row)).await
+}
+
+/// For a trace that only the client has.
+pub async fn call_of_trace(
+    Checked(Path(row)): Checked<Path<u64>>,
+    Submission { body, .. }: Submission,
+) -> Result<Response, ApiError> {
+    let read = move || StoredTrace::read("the body".into(), &body[..]).map_err(|why| ApiError::invalid("body", why));
+    blocking(move || call_in(&read()?, row)).await
+}
+
+fn call_in(trace: &StoredTrace, row: u64) -> Result<Response, ApiError> {
+    let call = trace.call_at(row).map_err(|why| ApiError::invalid("row", why))?;
+    Ok(json_response(&call.ok_or_else(|| ApiError::not_found("model call in the trace"))?))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -28,6 +28,16 @@ pub struct ServeFlags {
     pub check: bool,
 }
 
+#[derive(Args)]
+#[command(mut_arg("port", |port| port.default_value("8765")), mut_arg("api_runs_dir", |folder| folder.alias("trace-dir")))]
+pub struct UiFlags {
+    #[command(flatten)]
+    pub serve: ServeFlags,
+    /// Only print the address
+    #[arg(long)]
+    pub no_browser: bool,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum LogFormat {
     Text,

@@ -36,6 +36,8 @@ enum Command {
     Serve(Box<flags::ServeFlags>),
     /// Do a task in the terminal, and chat on
     Run(Box<run::RunFlags>),
+    /// Serve, and open the app in a browser
+    Ui(Box<flags::UiFlags>),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),
     /// List, show and check profiles
@@ -51,14 +53,17 @@ enum Command {
 /// The whole `rhea` program. Call it before starting any thread.
 pub fn main() -> ExitCode {
     crate::init();
-    let is_hosted = std::env::args_os().nth(1).is_some_and(|argument| argument == host::ARGUMENT);
-    let ended = if is_hosted { host::run() } else { Cli::parse().command.run() };
+    let ended = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
+        Some(host::ARGUMENT) => host::run(),
+        Some("run") => Cli::parse_from(std::env::args_os().map(run::shield_prompt)).command.run(),
+        _ => Cli::parse().command.run(),
+    };
     ended.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("rhea: {}", text::harmless(&format!("{error:#}")));
+        complain(&error);
         ExitCode::from(USAGE_ERROR)
     })
 }
@@ -66,7 +71,13 @@ pub fn main() -> ExitCode {
 impl Command {
     fn run(self) -> Result<ExitCode> {
         match self {
-            Self::Serve(flags) => return serve::run(*flags),
+            Self::Serve(flags) => return serve::run(*flags, serve::Browser::Leave),
+            Self::Ui(flags) => {
+                return serve::run(
+                    flags.serve,
+                    if flags.no_browser { serve::Browser::Name } else { serve::Browser::Open },
+                );
+            }
             Self::Run(flags) => return run::run(*flags),
             Self::Doctor(flags) => return doctor::run(&flags),
             Self::Profile(command) => command.run()?,
@@ -79,6 +90,10 @@ impl Command {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn complain(error: &anyhow::Error) {
+    let _ = writeln!(std::io::stderr(), "rhea: {}", text::harmless(&format!("{error:#}")));
 }
 
 fn settings() -> Result<Arc<Settings>> {

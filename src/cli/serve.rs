@@ -1,7 +1,7 @@
 //! `rhea serve`: from flags and settings to a listening server.
 
 use std::{
-    net::{SocketAddr, ToSocketAddrs},
+    net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
     process::ExitCode,
     sync::Arc,
     time::Duration,
@@ -30,7 +30,15 @@ const LISTEN_BACKLOG: u32 = 4096;
 /// How long the replies to cancelled runs get to reach their clients.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
-pub fn run(flags: ServeFlags) -> Result<ExitCode> {
+#[derive(PartialEq)]
+pub enum Browser {
+    Leave,
+    /// Prints the app's address.
+    Name,
+    Open,
+}
+
+pub fn run(flags: ServeFlags, browser: Browser) -> Result<ExitCode> {
     let settings = super::settings()?;
     let address = address(&flags, &settings)?;
     if settings.api_base.is_none() && settings.model_name.is_none() {
@@ -57,10 +65,26 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
                 LogFormat::Text | LogFormat::Plain => eprintln!("rhea: listening on {url}"),
                 LogFormat::Json => tracing::info!(url, "listening"),
             }
+            if browser != Browser::Leave {
+                show_app(listener.local_addr()?, browser);
+            }
             serve(listener, server, signals, Duration::from_secs(flags.drain_seconds.into())).await;
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+fn show_app(mut address: SocketAddr, browser: Browser) {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let url = format!("http://{address}/");
+    eprintln!("rhea: the app is at {url}");
+    if browser == Browser::Open
+        && let Err(error) = open::that_detached(url)
+    {
+        eprintln!("rhea: no browser could be opened ({error})");
+    }
 }
 
 fn address(flags: &ServeFlags, settings: &Settings) -> Result<SocketAddr> {
@@ -91,7 +115,10 @@ async fn serve(
     drain_time: Duration,
 ) {
     let (runs, resends, closing) = (server.runs.clone(), server.resends.clone(), CancellationToken::new());
-    let app = api::router(Arc::new(server)).into_make_service_with_connect_info::<Connection>();
+    let server = Arc::new(server);
+    let app = api::router(server.clone())
+        .merge(crate::ui::router(server))
+        .into_make_service_with_connect_info::<Connection>();
     let http = tokio::spawn(
         axum::serve(listener, app).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
     );

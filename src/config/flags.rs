@@ -56,6 +56,9 @@ pub struct ServiceFlags {
     /// Folder that gets one directory for each run
     #[arg(long, value_name = "PATH", default_value = DEFAULT_RUNS_DIRECTORY)]
     pub api_runs_dir: PathBuf,
+    /// Let a request choose this profile by name (repeatable)
+    #[arg(long, value_name = "NAME|PATH")]
+    pub offer_profile: Vec<String>,
     /// Runs at work at once; the others wait in order
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = RangedU64ValueParser::<usize>::new().range(1..=1_000_000))]
     pub max_concurrent_runs: usize,

@@ -8,7 +8,7 @@ use super::{
     Job, Owner, Report, RunId, Runs, WorkspaceChoice,
     directory::RunDirectory,
     live::Phase,
-    records::{self, Glance, Note, Recalled},
+    records::{self, Glance, Note, ReadError, Recalled, StoredTrace},
 };
 use crate::{
     agent::Conversation,
@@ -81,6 +81,10 @@ impl Runs {
     /// Newest first. `None` if `after` is none of the owner's runs.
     pub fn list(&self, owner: &Owner, after: Option<&RunId>) -> io::Result<Option<impl Iterator<Item = Record>>> {
         Ok(self.index.ids(owner, after)?.map(|ids| ids.filter_map(|id| self.find(&id, owner))))
+    }
+
+    pub fn trace_of(&self, id: &RunId) -> Result<StoredTrace, ReadError> {
+        StoredTrace::open(&self.directory(id).trace)
     }
 
     /// The request, if its API had it kept.

@@ -88,7 +88,7 @@ impl Catalogue {
             has_network: sandboxes.has_network(),
             can_run_commands: sandboxes.can_run_commands(),
         };
-        let (Selection::ProfilesAnd(names) | Selection::Only(names)) = &catalogue.selection;
+        let names = catalogue.named();
         names.iter().try_for_each(|name| catalogue.arguments_of(name).map(drop))?;
         if !catalogue.has_search && names.iter().any(|name| name == web_search::WebSearch::NAME) {
             return Err(SelectionError::NoSearchEngine);
@@ -104,28 +104,36 @@ impl Catalogue {
         Ok(self.tools.iter().find(|tool| tool.name == name).ok_or_else(unknown)?.arguments().collect())
     }
 
+    fn named(&self) -> &[String] {
+        let (Selection::ProfilesAnd(names) | Selection::Only(names)) = &self.selection;
+        names
+    }
+
+    fn is_chosen(&self, tool: &Offered, preference: &Preference) -> bool {
+        let is_usual = preference.only.as_ref().map_or(tool.by_default, |only| only.contains(&tool.name));
+        let is_preferred = (is_usual || tool.is_remote || preference.added.contains(&tool.name))
+&& !preference.removed.contains(&tool.name)
+// An operator who cuts the commands' network does not want the workspace to leave in a URL either.
+&& (tool.effect != Effect::ReadsTheWeb || self.has_network);
+        self.named().contains(&tool.name) || (matches!(self.selection, Selection::ProfilesAnd(_)) && is_preferred)
+    }
+
+    /// Whether or not it can work here.
+    pub fn would_offer(&self, name: &str, preference: &Preference) -> bool {
+        self.tools.iter().any(|tool| tool.name == name && self.is_chosen(tool, preference))
+    }
+
     /// A tool that cannot work on this host is left out.
     pub fn toolbox(&self, preference: &Preference) -> Result<Toolbox, SelectionError> {
-        let (Selection::ProfilesAnd(named) | Selection::Only(named)) = &self.selection;
-        let is_preferred = |tool: &Offered| {
-            let is_usual = preference.only.as_ref().map_or(tool.by_default, |only| only.contains(&tool.name));
-            (is_usual || tool.is_remote || preference.added.contains(&tool.name))
-                && !preference.removed.contains(&tool.name)
-                // An operator who cuts the commands' network does not want the workspace to leave in a URL either.
-                && (tool.effect != Effect::ReadsTheWeb || self.has_network)
-        };
-        let is_chosen = |tool: &&Offered| {
-            named.contains(&tool.name) || (matches!(self.selection, Selection::ProfilesAnd(_)) && is_preferred(tool))
-        };
         let can_work = |tool: &&Offered| {
             (self.has_search || tool.name != web_search::WebSearch::NAME)
                 && (self.can_ask || tool.name != ASK_USER)
                 && (self.can_run_commands || tool.effect != Effect::RunsCommands)
         };
         let mut tools: Vec<Arc<Offered>> = Vec::new();
-        for tool in self.tools.iter().filter(is_chosen).filter(can_work) {
+        for tool in self.tools.iter().filter(|tool| self.is_chosen(tool, preference)).filter(can_work) {
             let mut style = preference.styles.get(&tool.name).cloned().unwrap_or_default();
-            if named.contains(&tool.name) {
+            if self.named().contains(&tool.name) {
                 (style.hidden, style.shown_if) = (false, None);
             }
             let tool = tool.styled(style);

@@ -20,11 +20,16 @@ fn simplify(schema: &mut Schema) {
     }
 }
 
+/// A whole number beyond 64 bits has been read as the nearest float.
+fn has_lost_digits(value: &Value) -> bool {
+    value.is_f64() && value.as_f64().is_some_and(|number| number.abs() >= 2f64.powi(53))
+}
+
 /// Reads `"5"`, `5.0` and `"true"` as the number or boolean that the schema asks for, and `5` as a string.
 /// Returns whether it changed the value's type.
 pub fn coerce(value: &mut Value, schema: &Value) -> bool {
     let given = std::mem::discriminant(value);
-    if schema["type"] == "string" && value.is_number() {
+    if schema["type"] == "string" && value.is_number() && !has_lost_digits(value) {
         *value = value.to_string().into();
     }
     let kind = schema["type"].as_str().unwrap_or("string");
@@ -32,10 +37,14 @@ pub fn coerce(value: &mut Value, schema: &Value) -> bool {
         .as_str()
         .filter(|_| kind != "string")
         .and_then(|text| text.parse().or_else(|_| text.to_ascii_lowercase().parse()).ok())
+        .filter(|meant| kind != "integer" || !has_lost_digits(meant))
     {
         *value = meant;
     }
-    if let Some(whole) = value.as_f64().filter(|number| kind == "integer" && value.is_f64() && number.fract() == 0.0) {
+    if let Some(whole) = value
+        .as_f64()
+        .filter(|number| kind == "integer" && value.is_f64() && number.fract() == 0.0 && !has_lost_digits(value))
+    {
         *value = (whole as i64).into();
     }
     given != std::mem::discriminant(value)

@@ -216,3 +216,29 @@ def test_the_real_model_calls_a_python_tool():
     answer = run_agent("What is the mass of sample B12?", tools=[get_sample_mass], temperature=0)
     assert "B12" in asked
     assert "7351" in answer.replace(",", "")
+
+
+def test_a_long_integer_is_never_changed(model):
+    long = 10**30 + 1
+    model.script(*[("add_numbers", {"a": it, "b": 0}) for it in (long, str(long))], "ok")
+    run_agent("Go", tools=[add_numbers])
+    assert "as a string" in model.said("tool")[0]
+    assert model.said("tool")[1] == str(long)
+
+
+def test_no_tool_hangs_an_async_run(model):
+    @tool
+    def exhausted() -> str:
+        """Raise what no future can hold."""
+        return next(iter([]))
+
+    @tool
+    async def endless() -> None:
+        """Wait."""
+        await asyncio.Event().wait()
+
+    model.script(("exhausted", {}), ("endless", {}), "So far.")
+    agent = create_agent(tools=[exhausted, endless], max_runtime_seconds=1)
+    with pytest.warns(rhea.LimitWarning, match="time_limit"):
+        asyncio.run(agent.arun("Go"))
+    assert "StopIteration" in model.said("tool")[0]

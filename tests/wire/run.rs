@@ -58,6 +58,7 @@ fn standard_input_gives_the_task_or_the_follow_ups() {
     for (arguments, input, said) in [
         ("run", "From a pipe\n", vec!["From a pipe"]),
         ("run Sum these: -", "1 2", vec!["Sum these:\n\n1 2"]),
+        ("run -\tone\n-\ttwo", "", vec!["-\tone\n-\ttwo"]),
         ("run 5 - 3", "unread", vec!["5 - 3"]),
         ("run --chat First", "Second\n\nThird\n", vec!["First", "Second", "Third"]),
     ] {
@@ -79,7 +80,7 @@ fn exit_codes_tell_the_endings_apart() {
 
     std::os::unix::fs::symlink("work", it.home.join("link")).unwrap();
     for (arguments, why) in [
-        ("run", "the prompt is empty"),
+        ("run", "there is no task"),
         ("run Go --images not.png", "the image not.png"),
         ("run Go --tool Nothing", "no tool named"),
         ("run Go --workspace-root /", "kernel"),
@@ -125,7 +126,8 @@ fn a_killed_run_resumes_with_its_workspace_and_long_output() {
     lacks(&results[2], "trace_");
 
     has(it.run("run --resume traces", []).exits(2), "there is no task");
-    it.run("run --resume traces Again", [say("Yes.")]).exits(0);
+    it.backend.script([say("Yes.")]);
+    it.pipe("run --resume traces --workspace-root new", "Again").exits(0);
     assert_eq!(texts(&last_request(&it), "user"), ["Count", "Again"]);
     assert_eq!(names_in(&it, "traces").iter().filter(|name| name.starts_with("trace_")).count(), 3);
     has(&it.run("trace show traces", []).out, "Yes.");
@@ -156,6 +158,28 @@ fn a_workspace_that_holds_the_env_file_does_not_show_it() {
     if !ran.exits(0).contains("commands can read") {
         lacks(&results[2], "hidden-words");
         assert_eq!(fs::read(it.home.join(".env")).unwrap(), b"NOTE=hidden-words");
+    }
+}
+
+#[test]
+fn a_protected_file_cannot_be_moved_into_view() {
+    let it = setup().file("top/app/.env", "NOTE=hidden-words");
+    it.backend.script([bash("mv app other"), call("Grep", json!({"pattern": "words"})), say("ok")]);
+    let output = it.program("run Look --workspace-root ..").current_dir(it.home.join("top/app")).output().unwrap();
+    if !String::from_utf8_lossy(&output.stderr).contains("commands can read") {
+        lacks(&texts(&last_request(&it), "tool").concat(), "hidden-words");
+        assert!(it.home.join("top/app/.env").is_file());
+    }
+}
+
+#[test]
+fn an_answer_that_cannot_be_written_is_a_failure() {
+    let it = setup();
+    for flags in ["run Go", "run Go --json"] {
+        it.backend.script([say("ok")]);
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert_eq!(it.program(flags).stdout(writer).output().unwrap().status.code(), Some(1));
     }
 }
 

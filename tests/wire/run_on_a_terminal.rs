@@ -34,7 +34,9 @@ fn a_chat_survives_a_question_and_an_interrupt() {
     assert_eq!(texts(&request, "tool")[0], "grams");
     has(&texts(&request, "tool")[2], "Interrupted");
     lacks(&String::from_utf8_lossy(&terminal.bytes.lock().unwrap()), "\u{1b}]0;");
-    has(&std::fs::read_to_string(it.home.join("rhea/history")).unwrap(), "Time it");
+    let history = std::fs::read_to_string(it.home.join("rhea/history")).unwrap();
+    has(&history, "Time it");
+    lacks(&history, "grams");
 }
 
 #[test]

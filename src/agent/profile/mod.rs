@@ -19,7 +19,7 @@ use crate::{
     config::{Pattern, Settings},
     message::{Message, Object, Usage},
     model::Parameters,
-    tools::{Catalogue, DELEGATE, Preference, Toolbox},
+    tools::{ASK_USER, Catalogue, DELEGATE, Preference, Toolbox},
 };
 
 pub struct Profile {
@@ -32,6 +32,8 @@ pub struct Profile {
     pub toolbox: Arc<Toolbox>,
     /// Tools that the profile names and counts on, and that are not on offer here.
     pub lacking: Vec<String>,
+    /// It would offer AskUser if someone could answer.
+    pub would_ask: bool,
     pub prices: Option<Prices>,
     /// A file in the workspace that is the point of the job, more than the answer is.
     pub deliverable: Option<String>,
@@ -90,6 +92,7 @@ impl Profile {
             settings: Arc::new(settings.over(values.into_iter().collect())?),
             toolbox: Arc::new(toolbox),
             lacking,
+            would_ask: catalogue.would_offer(ASK_USER, &preference),
             prices: file.prices.map(toml::Spanned::into_inner),
             deliverable: file.deliverable,
             models: file.models,

@@ -16,13 +16,11 @@ pub struct Shell(Value);
 impl Shell {
     pub fn of(request: &ResponsesRequest, server: &Server) -> Result<Self, ApiError> {
         let label = job::label_of(request.model.as_deref());
-        let defaults = &server
-            .runs
-            .equipment
-            .profiles
-            .for_model(job::backend_model(label, &server.runs.equipment.default_model)?)
-            .map_err(ApiError::internal)?
-            .settings;
+        let model = job::backend_model(label, &server.runs.equipment.default_model)?;
+        // A stored response may name a profile that is no longer offered.
+        let profile = job::profile_for(server, model, request.profile.as_deref())
+            .or_else(|_| job::profile_for(server, model, None))?;
+        let defaults = &profile.settings;
         let or = |given: Value, default: Value| if given.is_null() { default } else { given };
         let mut tools = or(json_of("tools", request.tools.as_deref())?, json!([]));
         for tool in tools.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {

@@ -27,6 +27,9 @@ pub struct ChatRequest {
     pub tools: Option<Box<RawValue>>,
     pub tool_choice: Option<Box<RawValue>>,
     pub parallel_tool_calls: Option<bool>,
+    /// One of those that `/v1/profiles` lists.
+    #[serde(rename = "agent-profile")]
+    pub profile: Option<String>,
     /// The absolute path of a folder to work in.
     #[serde(rename = "workspace-root")]
     pub workspace_root: Option<String>,

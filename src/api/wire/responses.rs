@@ -34,6 +34,9 @@ pub struct ResponsesRequest {
     pub metadata: Option<BTreeMap<String, String>>,
     pub safety_identifier: Option<String>,
     pub prompt_cache_key: Option<String>,
+    /// One of those that `/v1/profiles` lists.
+    #[serde(rename = "agent-profile")]
+    pub profile: Option<String>,
     /// The absolute path of a folder to work in.
     #[serde(rename = "workspace-root")]
     pub workspace_root: Option<String>,
@@ -134,6 +137,7 @@ impl ResponsesRequest {
             tools: self.tools,
             tool_choice: self.tool_choice,
             parallel_tool_calls: self.parallel_tool_calls,
+            profile: self.profile,
             workspace_root: self.workspace_root,
             extra_body: self.extra_body,
             omitted_parameters: self.omitted_parameters,

@@ -1,6 +1,7 @@
 //! The flags of `rhea run`.
 
 use std::{
+    ffi::OsString,
     io::{self, IsTerminal, Read},
     path::PathBuf,
 };
@@ -25,6 +26,7 @@ Settings come from the environment or ./.env; `rhea serve --help` lists them.";
 #[command(args_override_self = true, after_help = AFTER_HELP)]
 pub struct RunFlags {
     /// The task. Standard input is read if there is none, or if the last word is -
+    #[arg(allow_negative_numbers = true)]
     prompt: Vec<String>,
     /// Read the task from this file
     #[arg(long, value_name = "PATH", conflicts_with = "prompt")]
@@ -75,6 +77,14 @@ fn object(json: &str) -> Result<Object, String> {
     serde_json::from_str(json).map_err(|why| format!("it must be a JSON object ({why})"))
 }
 
+/// A sentence that begins with a dash is no flag. The space that hides the dash is trimmed later.
+pub fn shield_prompt(argument: OsString) -> OsString {
+    let is_a_sentence = |text: &&str| {
+        text.starts_with('-') && text.split('=').next().is_some_and(|it| it.contains(char::is_whitespace))
+    };
+    argument.to_str().filter(is_a_sentence).map_or_else(|| argument.clone(), |text| format!(" {text}").into())
+}
+
 impl Setup {
     pub fn builder(self) -> Builder {
         let mut builder = Agent::builder();
@@ -97,8 +107,8 @@ impl RunFlags {
             return Ok(Some(config::read_text(path)?));
         }
         if self.prompt.is_empty() {
-            let is_elsewhere = self.chat || self.resume.is_some() || io::stdin().is_terminal();
-            return if is_elsewhere { Ok(None) } else { standard_input().map(Some) };
+            let piped = (!self.chat && !io::stdin().is_terminal()).then(standard_input).transpose()?;
+            return Ok(piped.filter(|text| !text.trim().is_empty()));
         }
         // Among the words of an unquoted sentence, a dash is a dash.
         Ok(Some(match self.prompt.split_last() {

@@ -6,6 +6,13 @@ use anyhow::Result;
 use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::{Behavior, Config, DefaultEditor, error::ReadlineError};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Asking {
+    FollowUp,
+    /// It may be a secret, and stays out of the history.
+    Answer,
+}
+
 pub enum Typed {
     Line(String),
     Interrupt,
@@ -25,7 +32,7 @@ impl Keyboard {
         Self { editor: None, terminal: termios::tcgetattr(io::stdin()).ok(), is_reading: false }
     }
 
-    pub async fn read(&mut self, prompt: &'static str) -> Result<Typed> {
+    pub async fn read(&mut self, asking: Asking) -> Result<Typed> {
         // An abandoned read still has the input.
         if std::mem::replace(&mut self.is_reading, true) {
             return Ok(Typed::End);
@@ -34,8 +41,11 @@ impl Keyboard {
         let reading = tokio::task::spawn_blocking(move || {
             let history = history_file().filter(|_| is_a_terminal);
             let mut editor = editor.map_or_else(|| new_editor(is_a_terminal, history.as_ref()), Ok)?;
+            let prompt = if asking == Asking::Answer { "answer> " } else { "> " };
             let line = editor.readline(if is_a_terminal { prompt } else { "" });
-            let _ = history.map(|file| editor.append_history(&file));
+            if let (Ok(line), Some(file), Asking::FollowUp) = (&line, history, asking) {
+                let _ = editor.add_history_entry(line).and_then(|_| editor.append_history(&file));
+            }
             anyhow::Ok((editor, line))
         });
         let (editor, line) = reading.await??;
@@ -44,7 +54,7 @@ impl Keyboard {
             Ok(line) => Ok(Typed::Line(line)),
             Err(ReadlineError::Interrupted) => Ok(Typed::Interrupt),
             Err(ReadlineError::Eof) => Ok(Typed::End),
-            Err(error) => Err(error.into()),
+            Err(error) => anyhow::bail!("cannot read standard input: {error}"),
         }
     }
 }
@@ -60,7 +70,7 @@ impl Drop for Keyboard {
 fn new_editor(is_a_terminal: bool, history: Option<&PathBuf>) -> Result<DefaultEditor> {
     // Standard output is for answers alone.
     let behavior = if is_a_terminal { Behavior::PreferTerm } else { Behavior::Stdio };
-    let config = Config::builder().behavior(behavior).auto_add_history(true).history_ignore_space(true);
+    let config = Config::builder().behavior(behavior).history_ignore_space(true);
     let mut editor = DefaultEditor::with_config(config.max_history_size(1000)?.build())?;
     let _ = history.map(|file| editor.load_history(file));
     Ok(editor)

@@ -11,14 +11,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-pub use flags::{RunFlags, Setup};
+pub use flags::{RunFlags, Setup, shield_prompt};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::{mpsc, oneshot},
 };
 
 use self::{
-    keyboard::{Keyboard, Typed},
+    keyboard::{Asking, Keyboard, Typed},
     screen::Screen,
 };
 use super::{
@@ -28,6 +28,7 @@ use super::{
 };
 use crate::{Agent, Conversation, Error, Run, Task, runs::Stored, tools::Question};
 
+const NO_OUTPUT: &str = "cannot write to standard output";
 const FAILURE: u8 = 1;
 const LIMIT: u8 = 3;
 const INTERRUPTED: u8 = 130;
@@ -43,7 +44,8 @@ struct Session {
 
 struct Signals {
     interrupt: Signal,
-    endings: [Signal; 2],
+    terminate: Signal,
+    hangup: Signal,
     must_end: bool,
 }
 
@@ -57,15 +59,20 @@ pub fn run(mut flags: RunFlags) -> Result<ExitCode> {
     };
     let stored = flags.resume.as_deref().map(resume).transpose()?;
     if let Some(stored) = &stored {
+        let is_given = flags.setup.workspace_root.is_some();
         let root = flags.setup.workspace_root.get_or_insert_with(|| stored.workspace.clone());
-        ensure!(root.is_dir(), "the workspace {} is gone; give another with --workspace-root", root.display());
+        ensure!(
+            is_given || root.is_dir(),
+            "the workspace {} is gone; give another with --workspace-root",
+            root.display()
+        );
         if flags.setup.trace_dir.is_none() {
             flags.setup.trace_dir = stored.trace_folder.clone();
         }
     }
     let goes_on = stored.as_ref().is_some_and(Stored::is_unfinished) && !chats;
     ensure!(prompt.is_some() || goes_on || chats, "there is no task; give one as an argument, or on standard input");
-    ensure!(prompt.is_some() || flags.images.is_empty(), "--images takes every word after it; put the task first");
+    ensure!(prompt.is_some() || flags.images.is_empty(), "--images needs a task as an argument before it");
     let first =
         prompt.map(|text| flags.images.iter().fold(Task::new(text), Task::image)).or(goes_on.then(Task::going_on));
 
@@ -86,7 +93,14 @@ pub fn run(mut flags: RunFlags) -> Result<ExitCode> {
         session.screen.heading(&session.agent.brief);
         let ended = session.converse(&conversation, first, chats).await;
         conversation.close().await;
-        ended.map(ExitCode::from)
+        match ended {
+            Ok(code) => Ok(code.into()),
+            Err(invalid) if invalid.is::<Error>() => Err(invalid),
+            Err(error) => {
+                super::complain(&error);
+                Ok(FAILURE.into())
+            }
+        }
     })
 }
 
@@ -98,7 +112,7 @@ impl Session {
             code = self.attend(conversation.start(task)).await?;
         }
         while chats && !self.signals.must_end {
-            match self.read("> ").await? {
+            match self.read(Asking::FollowUp).await? {
                 Typed::Line(line) if line.trim().is_empty() => {}
                 Typed::Line(line) => code = self.attend(conversation.start(line)).await?,
                 Typed::Interrupt | Typed::End => break,
@@ -107,40 +121,41 @@ impl Session {
         Ok(code)
     }
 
-    async fn read(&mut self, prompt: &'static str) -> Result<Typed> {
+    async fn read(&mut self, asking: Asking) -> Result<Typed> {
         tokio::select! {
-            typed = self.keyboard.read(prompt) => typed,
+            typed = self.keyboard.read(asking) => typed,
             () = self.signals.next() => Ok(Typed::Interrupt),
         }
     }
 
     async fn attend(&mut self, mut run: Run) -> Result<u8> {
-        let (before, mut ending) = (self.deliverable(), None);
+        let (before, mut ending, mut ticks) = (self.deliverable(), None, tokio::time::interval(screen::TICK));
         loop {
             tokio::select! {
                 biased;
                 () = self.signals.next() => run.cancel(),
                 event = run.next_event() => match event {
-                    Some(event) if self.prints_json => writeln!(io::stdout(), "{}", harmless_json(&event))?,
+                    Some(event) if self.prints_json => writeln!(io::stdout(), "{}", harmless_json(&event)).context(NO_OUTPUT)?,
                     Some(event @ crate::Event::Finished { .. }) => ending = Some(event),
                     Some(event) => self.screen.show(event),
                     None => break,
                 },
                 Some((question, reply)) = self.questions.recv() => {
                     self.screen.ask(&question);
-                    match self.read("answer> ").await? {
+                    match self.read(Asking::Answer).await? {
                         Typed::Line(answer) => drop(reply.send(answer)),
                         Typed::Interrupt => run.cancel(),
                         Typed::End => {}
                     }
                 }
+                _ = ticks.tick() => self.screen.tick(),
             }
         }
         self.screen.rest();
         let ended = run.finish().await;
         if let Some(answer) = ended.as_ref().ok().filter(|_| !self.prints_json) {
             self.screen.gap();
-            writeln!(io::stdout(), "{}", harmless(answer.text.trim_end()))?;
+            writeln!(io::stdout(), "{}", harmless(answer.text.trim_end())).context(NO_OUTPUT)?;
         }
         ending.into_iter().for_each(|event| self.screen.show(event));
         let has_delivered = self.deliverable().is_some_and(|now| Some(now) != before);
@@ -163,17 +178,22 @@ impl Session {
 
 impl Signals {
     fn new() -> io::Result<Self> {
-        let endings = [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
-        Ok(Self { interrupt: signal(SignalKind::interrupt())?, endings, must_end: false })
+        // Without a terminal SIGHUP stays as it was inherited, which under `nohup` is ignored.
+        let hangup = if io::stderr().is_terminal() { SignalKind::hangup() } else { SignalKind::terminate() };
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: signal(hangup)?,
+            must_end: false,
+        })
     }
 
     /// Cancel-safe.
     async fn next(&mut self) {
-        let [terminate, hangup] = &mut self.endings;
         self.must_end |= tokio::select! {
             _ = self.interrupt.recv() => false,
-            _ = terminate.recv() => true,
-            _ = hangup.recv() => true,
+            _ = self.terminate.recv() => true,
+            _ = self.hangup.recv() => true,
         };
     }
 }

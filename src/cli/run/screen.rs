@@ -1,9 +1,12 @@
 //! A run's steps on standard error.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use console::{Style, Term, measure_text_width, truncate_str};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::HumanCount;
 use similar::TextDiff;
 
 use crate::{
@@ -15,6 +18,8 @@ use crate::{
     tools::{ASK_USER, Question},
 };
 
+pub const TICK: Duration = Duration::from_millis(120);
+const FRAMES: [char; 6] = ['⠋', '⠙', '⠸', '⠴', '⠦', '⠇'];
 const RESULT_LINES: usize = 4;
 const COMMAND_LINES: usize = 6;
 const DIFF_LINES: usize = 24;
@@ -27,7 +32,8 @@ const SUBJECTS: [&str; 7] = ["command", "pattern", "query", "url", "task", "inpu
 pub struct Screen {
     shows_steps: bool,
     terminal: Term,
-    spinner: Option<ProgressBar>,
+    /// Since when the run has been at work, and what at.
+    status: Option<(Instant, String)>,
     /// Calls without results, the agent's and its helper's. The first of each has been shown.
     open: [VecDeque<(String, Object)>; 2],
     thought: String,
@@ -41,8 +47,8 @@ fn plain() -> Style {
 
 impl Screen {
     pub fn new(shows_steps: bool) -> Self {
-        let (spinner, open, thought, fault) = Default::default();
-        Self { shows_steps, terminal: Term::stderr(), spinner, open, thought, fault }
+        let (status, open, thought, fault) = Default::default();
+        Self { shows_steps, terminal: Term::stderr(), status, open, thought, fault }
     }
 
     pub fn heading(&mut self, brief: &Brief) {
@@ -145,7 +151,9 @@ impl Screen {
 
     /// Gives the terminal's last line back.
     pub fn rest(&mut self) {
-        self.spinner.take().iter().for_each(ProgressBar::finish_and_clear);
+        if self.status.take().is_some() {
+            let _ = self.terminal.clear_line();
+        }
     }
 
     pub fn gap(&self) {
@@ -155,16 +163,22 @@ impl Screen {
     }
 
     fn spin(&mut self, words: String) {
-        if !self.terminal.is_term() {
-            return;
+        if self.terminal.is_term() {
+            self.status = Some((self.status.take().map_or_else(Instant::now, |(since, _)| since), words));
         }
-        let spinner = self.spinner.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed:.dim} {wide_msg:.dim}");
-            let spinner = ProgressBar::new_spinner().with_style(style.expect("the template is fixed"));
-            spinner.enable_steady_tick(Duration::from_millis(120));
-            spinner
-        });
-        spinner.set_message(words);
+    }
+
+    /// Draws the last line anew.
+    pub fn tick(&self) {
+        let Some((since, words)) = &self.status else { return };
+        let frame = FRAMES[(since.elapsed().as_millis() / TICK.as_millis()) as usize % FRAMES.len()];
+        let line = format!("{frame} {} s {words}", since.elapsed().as_secs());
+        // The margin keeps an echoed ^C on this line.
+        let line = truncate_str(&line, usize::from(self.terminal.size().1).saturating_sub(4), "…");
+        let _ = self
+            .terminal
+            .clear_line()
+            .and_then(|()| self.terminal.write_str(&plain().dim().apply_to(line).to_string()));
     }
 
     fn lines(&self, indent: &str, text: &str, most: usize, style: impl Fn(&str) -> Style) {
@@ -187,8 +201,8 @@ impl Screen {
 
     /// A closed standard error is no reason to stop the work.
     fn print(&self, line: &str) {
-        let write = || drop(self.terminal.write_line(line));
-        self.spinner.as_ref().map_or_else(write, |spinner| spinner.suspend(write));
+        let _ = self.status.as_ref().map(|_| self.terminal.clear_line());
+        let _ = self.terminal.write_line(line);
     }
 }
 

@@ -16,7 +16,7 @@ pub use api_trace::ApiTrace;
 pub use recall::{Recalled, find_state, latest_calls, recall};
 use serde::Serialize;
 pub use state::StateFile;
-pub use stored::{Glance, StoredTrace};
+pub use stored::{Glance, ReadError, StoredTrace};
 pub use summary::{Note, read_summary};
 pub use trace::TraceFile;
 

@@ -38,7 +38,8 @@ struct State {
 /// Sealed reasoning is of use only to the model that made it.
 pub fn recall(state_file: &Path, model: &str) -> io::Result<Recalled> {
     let bytes = fs::read(state_file)?;
-    let state: State = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)?;
+    let state: State = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        .map_err(|why| io::Error::other(format!("it is not a trace or its state file ({why})")))?;
     if state.version > VERSION {
         return Err(io::Error::other("a newer Rhea wrote it"));
     }

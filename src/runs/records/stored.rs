@@ -88,9 +88,13 @@ impl StoredTrace {
     /// `path` is a run directory, a trace file, or a folder of traces, which stands for its newest.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         let path = find_trace(path).ok_or_else(|| ReadError::NotFound(path.to_owned()))?;
+        let file = File::open(&path).map_err(|error| ReadError::Io(path.clone(), error))?;
+        Ok(Self { is_live: is_live(&file), ..Self::read(path, file)? })
+    }
+
+    /// `path` names the text in errors.
+    pub fn read(path: PathBuf, file: impl io::Read) -> Result<Self, ReadError> {
         let io_error = |error| ReadError::Io(path.clone(), error);
-        let file = File::open(&path).map_err(io_error)?;
-        let is_live = is_live(&file);
         let mut text = BufReader::new(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file));
         let (mut rows, mut line) = (Vec::new(), Vec::new());
         for number in 1.. {
@@ -112,13 +116,23 @@ impl StoredTrace {
                 Err(error) => return Err(fault(format!("this is not a row of JSON ({error})"))),
             }
         }
-        Ok(Self { path, rows, is_live })
+        Ok(Self { path, rows, is_live: false })
     }
 
     /// The recorded ending, else `running` or `interrupted`.
     pub fn status(&self) -> &str {
         let recorded = self.rows.last().and_then(|row| row["termination"].as_str()).filter(|name| !name.is_empty());
         recorded.unwrap_or(if self.is_live { "running" } else { "interrupted" })
+    }
+
+    /// The call whose `event_index` is `row`, as `rhea trace export` gives it.
+    pub fn call_at(&self, row: u64) -> Result<Option<Value>, ReadError> {
+        let mut found = None;
+        self.for_each_call(|call| {
+            found = found.take().or_else(|| (call.row["event_index"] == row).then(|| call.as_llm_call()));
+            Ok::<_, ReadError>(())
+        })?;
+        Ok(found)
     }
 
     /// Hands over one call at a time, since all of them together are quadratic in the run's length.

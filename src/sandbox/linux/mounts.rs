@@ -10,8 +10,8 @@ use landlock::PathFd;
 use rustix::{
     fs::CWD,
     mount::{
-        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_bind, mount_change, move_mount,
-        open_tree,
+        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_bind, mount_bind_recursive,
+        mount_change, move_mount, open_tree,
     },
     process::{getegid, geteuid},
 };
@@ -53,7 +53,7 @@ pub fn isolate(Confinement { writable, hidden, .. }: &Confinement, outputs: &Pat
         }
         move_mount(tree, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
         if workspace.is_some_and(|root| root == path) {
-            covered = cover(&exposed)?;
+            covered = cover(&exposed, path)?;
         }
     }
     covered.iter().try_for_each(|folder| restrict(folder, libc::MOUNT_ATTR_RDONLY, 0))?;
@@ -61,7 +61,13 @@ pub fn isolate(Confinement { writable, hidden, .. }: &Confinement, outputs: &Pat
 }
 
 /// A folder becomes empty, and a file cannot be opened. Returns the folders.
-fn cover<'a>(paths: &BTreeSet<&'a PathBuf>) -> io::Result<Vec<&'a PathBuf>> {
+fn cover<'a>(paths: &BTreeSet<&'a PathBuf>, workspace: &Path) -> io::Result<Vec<&'a PathBuf>> {
+    // File tools know these paths by name, and a mount point cannot be renamed.
+    let above = paths
+        .iter()
+        .filter(|path| path.exists())
+        .flat_map(|path| path.ancestors().skip(1).take_while(|it| *it != workspace));
+    above.collect::<BTreeSet<_>>().into_iter().try_for_each(|folder| mount_bind_recursive(folder, folder))?;
     let mut folders = Vec::new();
     for path in paths {
         match path.symlink_metadata() {
