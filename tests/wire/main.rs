@@ -3,6 +3,7 @@
 
 mod access;
 mod anthropic;
+mod app;
 mod backend_faults;
 mod chat;
 mod chat_backends;

@@ -53,7 +53,7 @@ export function FolderPicker({ start, onPick, onClose }: Props): JSX.Element {
         {here?.has_more && <small>There are more. Type a path to reach them.</small>}
       </div>
       {here?.path && here.refusal ? (
-        <Notice tone="warning" text={here.refusal} />
+        <Notice tone="warning" text={here.refusal.replace("workspace-root", "This folder cannot be used")} />
       ) : (
         <small>The agent can read, change and delete anything in its workspace.</small>
       )}

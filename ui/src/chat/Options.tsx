@@ -32,7 +32,8 @@ export function Options({ choices, profiles, inherited, onChange }: Props): JSX.
     <>
       {mayPick && (
         <button
-          class="quiet workspace"
+          class={choices.workspace ? "quiet workspace given" : "quiet workspace"}
+          aria-label={`Workspace: ${name}`}
           title={workspace || "Choose a folder to work in"}
           onClick={() => setPicking(true)}
         >

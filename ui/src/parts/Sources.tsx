@@ -12,7 +12,7 @@ export function Sources({ sources }: { sources: Source[] }): JSX.Element | null 
       {unique.map(({ url, title }) => (
         <a class="chip" key={url} href={url} title={url} target="_blank" rel="noopener noreferrer">
           <Icon of={Globe} />
-          {title && <bdi>{title}</bdi>}
+          {title && title !== url && <bdi>{title}</bdi>}
           <small>{new URL(url).hostname}</small>
         </a>
       ))}

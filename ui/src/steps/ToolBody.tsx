@@ -23,7 +23,7 @@ export function ToolBody({ step }: { step: ToolStep }): JSX.Element {
       <Sources sources={sources} />
       {text !== undefined && (
         <pre class="output" tabIndex={0}>
-          {text.replace(/^exit_code: 0\n(stdout:\n)?/, "") || "(no output)"}
+          {text.replace(/^exit_code: 0\n(stdout:\n)?/, "").trimEnd() || "(no output)"}
         </pre>
       )}
       <Pictures urls={step.pictures} />
