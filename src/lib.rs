@@ -22,6 +22,7 @@ mod library;
 mod ui;
 
 mod api;
+mod eval;
 
 mod runs;
 

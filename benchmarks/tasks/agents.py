@@ -1,9 +1,8 @@
-"""The three agents, and the jail in which each attempts a task."""
+"""The two peers, and the jail in which each attempts a task."""
 
 import json
 import os
 import select
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,14 +44,6 @@ class Outcome:
     seconds: float
     answer: str = ""
     error: str | None = None
-
-
-def rhea(program: Path, flags: list[str], scratch: Path) -> Agent:
-    if not program.is_file():
-        sys.exit(f"There is no {program}. Run `cargo build --release`, or give --rhea.")
-    # A copy, so that a build during the run does not change what is measured.
-    copy = Path(shutil.copy(program, scratch / "rhea"))
-    return Agent(["/opt/rhea", "serve", *SERVE_FLAGS, *flags], mounts={"/opt/rhea": copy})
 
 
 def research_harness() -> Agent:

@@ -1,19 +1,17 @@
-"""Finds the kinds of task, draws tasks from them, and proves their checks without a model."""
+"""Finds the kinds of task, and draws rows for `rhea eval` from them."""
 
 import base64
 import dataclasses
 import importlib
 import inspect
 import random
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tasks.draw import Draw
-from tasks.judge import answer_fault, as_bytes, fault_in, lay_out
 from tasks.task import Task
 
 SPLITS = ("open", "unseen")
@@ -32,8 +30,7 @@ class Kind:
         draw = Draw(f"{self.name}/{seed}")
         for _ in range(MAX_DRAWS):
             task = self.make(draw)
-            # By chance, a question can hold its own answer.
-            if answer_fault(task, task.question) or all("path" in each for each in task.checks):
+            if not gives_itself_away(task):
                 return task
         raise ValueError(f"{self.name} gives its answer away")
 
@@ -43,8 +40,16 @@ class Kind:
             name: text if isinstance(text, str) else {"base64": base64.b64encode(text).decode()}
             for name, text in task.files.items()
         }
-        label = {"kind": self.name, "category": self.category, "split": self.split, "seed": seed}
+        label = {"id": f"{self.name}-{seed}", "group": self.name, "category": self.category}
         return {**label, **dataclasses.asdict(task), "files": files}
+
+
+def gives_itself_away(task: Task) -> bool:
+    """By chance, a question can hold its own answer."""
+    on_answers = [check for check in task.checks if "path" not in check]
+    values = [value for check in on_answers for value in check.get("values") or [check["value"]]]
+    words = (rf"(?<![^\W_]){re.escape(str(value))}(?![^\W_])" for value in values)
+    return bool(values) and all(re.search(word, task.question, re.IGNORECASE) for word in words)
 
 
 def kinds_in(split: str) -> list[Kind]:
@@ -71,25 +76,3 @@ def split_follows_shuffle() -> bool:
     for category in {kind.category for kind in kinds}:
         unseen |= set_aside([kind.name for kind in kinds if kind.category == category])
     return all((kind.name in unseen) == (kind.split == "unseen") for kind in kinds)
-
-
-def flaws(task: Task) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Path(folder)
-        lay_out(task, workspace)
-        texts = [as_bytes(content).decode(errors="replace") for content in task.files.values()]
-        idle = {"nothing": "", "the question": task.question, "every file": "\n".join(texts)}
-        for name, answer in idle.items():
-            if not fault_in(task, answer, workspace):
-                yield f"answering with {name} passes"
-        solved = subprocess.run(
-            ["bash", "-c", task.solution], cwd=workspace, capture_output=True, text=True, timeout=30
-        )
-        for answer in (solved.stdout, f"I looked, and it is **{solved.stdout.strip()}**."):
-            if fault := fault_in(task, answer, workspace):
-                yield f"the solution fails: {fault} {solved.stderr}"
-        for check in task.checks:
-            for decoy in check.get("decoys", []) if "path" not in check else []:
-                hedged = f"{solved.stdout} or {decoy}"
-                if str(decoy) not in task.question and not answer_fault(task, hedged):
-                    yield f"offering {decoy} as well passes"

@@ -102,6 +102,8 @@ pub enum Purpose {
     Check,
     InputWrapper,
     OutputWrapper,
+    /// The choice among several rollouts.
+    Verifier,
 }
 
 impl Purpose {

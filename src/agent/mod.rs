@@ -21,7 +21,7 @@ pub use contract::Contract;
 pub use event::{Compaction, Event, ModelCall, Purpose, Sink, Trigger};
 pub use opening::Conversation;
 pub use outcome::{Failure, Limit, Outcome, Stop};
-pub use session::{Ask, Session};
+pub use session::{Ask, Session, Step};
 
 use self::{
     contract::MAX_REPAIRS,

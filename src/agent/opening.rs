@@ -53,6 +53,18 @@ impl Agent<'_> {
         self.given = self.prompt.len() - work_so_far;
     }
 
+    /// In place of `run`: takes another session's steps as this agent's own.
+    pub async fn adopt(&mut self, instructions: &[&str], conversation: Conversation, steps: Vec<super::Step>) {
+        self.open(instructions, conversation).await;
+        for step in steps {
+            let entry = self.session.replay(step);
+            if let Message::Tool(result) = &entry.message {
+                self.tools.sources.scan(&result.text);
+            }
+            self.prompt.push(entry);
+        }
+    }
+
     /// The prompt as it stands, without what `open` put before the conversation.
     pub fn into_history(self) -> Vec<Message> {
         let own = self.prompt.iter().skip(1).filter(|entry| !self.examples.contains(&entry.number));

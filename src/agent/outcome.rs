@@ -39,6 +39,9 @@ pub enum Limit {
 pub enum Failure {
     #[error("{0}")]
     Backend(String),
+    /// The backend worked, and the model wrote nothing.
+    #[error("{0}")]
+    Silent(String),
     /// The prompt does not fit the model's window.
     #[error("{0}")]
     TooLong(String),
@@ -89,7 +92,7 @@ impl Outcome {
             Self::Failed(Failure::InvalidOutput(_)) => "invalid_output",
             Self::Failed(Failure::Blind(_)) => "images_not_supported",
             Self::Failed(Failure::TooLong(_)) => "context_length_exceeded",
-            Self::Failed(Failure::Backend(_) | Failure::StaleReasoning(_)) => "backend_error",
+            Self::Failed(Failure::Backend(_) | Failure::Silent(_) | Failure::StaleReasoning(_)) => "backend_error",
             Self::Failed(Failure::Internal(_)) => "internal_error",
         }
     }
@@ -154,6 +157,7 @@ impl Limit {
 impl Failure {
     pub fn reason(&self) -> &str {
         let (Self::Backend(why)
+        | Self::Silent(why)
         | Self::TooLong(why)
         | Self::Blind(why)
         | Self::StaleReasoning(why)
@@ -163,7 +167,7 @@ impl Failure {
     }
 
     pub fn no_text(finish: Finish) -> Self {
-        Self::Backend(match finish {
+        Self::Silent(match finish {
             Finish::Length => "the model used up its output tokens before it wrote an answer".to_owned(),
             Finish::Stop | Finish::ToolCalls => "the model wrote no answer".to_owned(),
         })
@@ -178,7 +182,8 @@ impl Failure {
     }
 
     pub(super) fn after(self, limit: Limit) -> Self {
-        Self::Backend(format!("the run reached {}, and {self}", limit.describe()))
+        let kind = if matches!(self, Self::Silent(_)) { Self::Silent } else { Self::Backend };
+        kind(format!("the run reached {}, and {self}", limit.describe()))
     }
 }
 

@@ -47,6 +47,7 @@ impl Server {
             runs_directory: service.api_runs_dir.clone(),
             extra_tools: agent.extra_tool.clone(),
             fetches_urls: service.allow_remote_images,
+            has_tool_routes: service.tool_routes,
             started: chrono::Utc::now().timestamp(),
             resends: Arc::default(),
         })

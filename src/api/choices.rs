@@ -30,7 +30,7 @@ pub async fn profiles(
         let model = job::backend_model(job::label_of(asked.model.as_deref()), &equipment.default_model)?;
         let choices = equipment.profiles.choices(model).map_err(ApiError::internal)?;
         let described = choices.iter().map(
-            |it| json!({"id": it.name, "object": "profile", "description": it.description, "asks_user": it.would_ask}),
+            |it| json!({"id": it.name, "object": "profile", "description": it.description, "asks_user": it.would_ask && it.settings.voting_rollouts == 1}),
         );
         Ok(json_response(&json!({"object": "list", "backend_model": model, "data": described.collect::<Value>()})))
     })

@@ -42,7 +42,9 @@ pub fn ensure_answered(id: &RunId, report: &Report) -> Result<(), ApiError> {
         Outcome::Cancelled => (StatusCode::SERVICE_UNAVAILABLE, "the server is stopping, and has cancelled the run"),
         Outcome::Failed(failure) => {
             let status = match failure {
-                Failure::Backend(_) | Failure::StaleReasoning(_) | Failure::InvalidOutput(_) => StatusCode::BAD_GATEWAY,
+                Failure::Backend(_) | Failure::Silent(_) | Failure::StaleReasoning(_) | Failure::InvalidOutput(_) => {
+                    StatusCode::BAD_GATEWAY
+                }
                 Failure::TooLong(_) | Failure::Blind(_) => StatusCode::BAD_REQUEST,
                 Failure::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
             };

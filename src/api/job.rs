@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{
     agent::{Contract, profile::Profile},
-    config::SAMPLING_PARAMETERS,
+    config::{MAX_ROLLOUTS, SAMPLING_PARAMETERS},
     message::{Object, excerpt},
     model::{Parameters, RESERVED_FIELDS},
-    runs::{ClientTurn, Goal, Job, Keeping, Owner, WorkspaceChoice},
+    runs::{ClientTurn, Goal, Job, Keeping, Owner, Voting, WorkspaceChoice},
 };
 
 pub const LABEL: &str = "RH";
@@ -113,6 +113,11 @@ impl Order {
                 "logit_bias",
                 "it would also bend the agent's own calls; use llm-extra-body",
             ),
+            (
+                request.voting_rollouts.is_some_and(|count| !(1..=MAX_ROLLOUTS).contains(&count)),
+                "voting-rollouts",
+                "must be from 1 to 16",
+            ),
             (request.audio.is_some(), "audio", "the agent answers in text"),
             (request.max_tokens == Some(0), "max_tokens", "must be at least 1"),
             (request.max_completion_tokens == Some(0), "max_completion_tokens", "must be at least 1"),
@@ -170,7 +175,17 @@ impl Order {
         if let (true, WorkspaceChoice::Given { path, .. }) = (has_uploads, &workspace) {
             workspace_root::check_room_for_uploads(path)?;
         }
+        let usual = Voting::of(&profile.settings);
+        let mut voting = Voting {
+            rollouts: request.voting_rollouts.unwrap_or(usual.rollouts),
+            method: request.voting_method.unwrap_or(usual.method),
+        };
+        if voting.rollouts > 1 && !contract.tools.is_empty() {
+            warnings.push("rollouts cannot wait for the client's tools, so the run had only one".to_owned());
+            voting.rollouts = 1;
+        }
         Ok(Job {
+            voting,
             max_answer_tokens: request.max_completion_tokens.or(request.max_tokens),
             stop: request.stop.into_iter().flat_map(TextOr::into_vec).filter(|stop| !stop.is_empty()).collect(),
             owner,

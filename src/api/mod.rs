@@ -21,6 +21,7 @@ mod routes;
 mod runs;
 mod status;
 mod stream;
+mod tool_routes;
 mod wire;
 mod workspace_root;
 
@@ -52,6 +53,7 @@ pub struct Server {
     pub extra_tools: Vec<String>,
     /// A request may give an image or a file as a link.
     pub fetches_urls: bool,
+    pub has_tool_routes: bool,
     pub started: i64,
     pub resends: Arc<resend::Resends>,
 }

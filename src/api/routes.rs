@@ -18,9 +18,11 @@ use super::{
     ApiError, Server, access, chat, choices, downloads, files, json_response,
     launch::MAX_BODY_BYTES,
     page::Page,
-    responses, runs, status,
+    responses, runs, status, tool_routes,
     wire::{ChatRequest, ResponsesRequest},
 };
+
+use crate::tools::{Queries, Visits};
 
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
@@ -94,6 +96,10 @@ fn all() -> Vec<Route> {
             .query::<choices::ForModel>(),
         route(M::GET, "/v1/folders", "List the folders that a request may choose", choices::folders)
             .query::<choices::Within>(),
+        route(M::POST, "/search", "Search the web, with --tool-routes", tool_routes::search).taking::<Queries>(),
+        route(M::POST, "/browse", "Sum up pages for a goal, with --tool-routes", tool_routes::browse)
+            .taking::<Visits>(),
+        route(M::GET, "/health", "Whether those two are on", tool_routes::health).open(),
         route(M::GET, "/metrics", "Metrics for Prometheus", status::metrics).giving(&["application/openmetrics-text"]),
         route(M::GET, "/v1/health", "The server's set-up", status::health).open(),
         route(M::GET, "/v1/ready", "Whether the server takes runs", status::ready).open(),

@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use tracing::{Level, subscriber::set_global_default};
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    layer::SubscriberExt,
+};
 
 use super::flags::LogFormat;
 use crate::config::Settings;
@@ -14,7 +17,11 @@ pub fn start(settings: &Settings, format: LogFormat) -> Result<()> {
     let log = log.log_internal_errors(false);
     Ok(match format {
         LogFormat::Text => set_global_default(log.finish().with(own_events)),
-        LogFormat::Plain => set_global_default(log.without_time().finish().with(own_events)),
+        LogFormat::Plain => {
+            // How each run ends is shown in other ways.
+            let others = own_events.with_target("rhea::runs::start", LevelFilter::OFF);
+            set_global_default(log.without_time().finish().with(others))
+        }
         LogFormat::Json => set_global_default(log.json().flatten_event(true).finish().with(own_events)),
     }?)
 }

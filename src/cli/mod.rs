@@ -2,10 +2,12 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod doctor;
+mod eval;
 mod flags;
 mod host;
 mod log;
 mod profile;
+mod progress;
 mod run;
 mod serve;
 mod show;
@@ -17,10 +19,14 @@ use std::{io::Write, process::ExitCode, sync::Arc};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use crate::config::{ENV_FILE, Settings};
 
 /// Also what clap uses for bad arguments.
 const USAGE_ERROR: u8 = 2;
+const FAILURE: u8 = 1;
+const INTERRUPTED: u8 = 130;
 
 /// A tool-using research agent behind an OpenAI-compatible endpoint
 #[derive(Parser)]
@@ -38,6 +44,8 @@ enum Command {
     Run(Box<run::RunFlags>),
     /// Serve, and open the app in a browser
     Ui(Box<flags::UiFlags>),
+    /// Score an agent on a dataset
+    Eval(Box<eval::EvalFlags>),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),
     /// List, show and check profiles
@@ -79,6 +87,7 @@ impl Command {
                 );
             }
             Self::Run(flags) => return run::run(*flags),
+            Self::Eval(flags) => return eval::run(*flags),
             Self::Doctor(flags) => return doctor::run(&flags),
             Self::Profile(command) => command.run()?,
             Self::Trace(command) => command.run()?,
@@ -94,6 +103,12 @@ impl Command {
 
 fn complain(error: &anyhow::Error) {
     let _ = writeln!(std::io::stderr(), "rhea: {}", text::harmless(&format!("{error:#}")));
+}
+
+/// Each run holds a few, and the usual soft limit is 1,024.
+fn allow_many_descriptors() {
+    let descriptors = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
 }
 
 fn settings() -> Result<Arc<Settings>> {

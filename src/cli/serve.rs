@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use tokio::{
     net::{TcpListener, TcpSocket},
     signal::unix::{Signal, SignalKind, signal},
@@ -39,16 +39,17 @@ pub enum Browser {
 }
 
 pub fn run(flags: ServeFlags, browser: Browser) -> Result<ExitCode> {
-    let settings = super::settings()?;
+    let mut settings = super::settings()?;
+    if flags.service.tool_routes {
+        settings = Arc::new(crate::config::literesearcher::translate(&settings)?.remove(0));
+    }
     let address = address(&flags, &settings)?;
     if settings.api_base.is_none() && settings.model_name.is_none() {
         eprintln!("rhea: no model backend is set.\n{HOW_TO_SET_A_BACKEND}");
         return Ok(ExitCode::from(NO_BACKEND));
     }
     log::start(&settings, flags.log_format)?;
-    // Each run holds a few descriptors, and the usual soft limit is 1,024.
-    let descriptors = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
+    super::allow_many_descriptors();
 
     tokio::runtime::Runtime::new()?.block_on(async {
         // A check must not clash with a server that is running.

@@ -77,6 +77,9 @@ pub struct ServiceFlags {
     /// Turn --output-wrapper off, as it is by default
     #[arg(long)]
     no_output_wrapper: bool,
+    /// Offer /search and /browse to LiteResearcher's runner
+    #[arg(long)]
+    pub tool_routes: bool,
     /// Fetch the image and file URLs in requests, under WebFetch's address rules
     #[arg(long)]
     pub allow_remote_images: bool,

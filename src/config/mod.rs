@@ -3,10 +3,12 @@
 mod dotenv;
 mod flags;
 mod helper;
+pub mod literesearcher;
 mod pattern;
 mod reach;
 mod secret;
 mod settings;
+mod sources;
 mod values;
 
 use std::path::Path;
@@ -16,8 +18,8 @@ pub use helper::{helper_program, own_program, set_helper_program};
 pub use pattern::Pattern;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;
-pub use settings::{ENV_FILE, PROFILE_SETTINGS, SETTINGS, Settings};
-pub use values::{ApiProtocol, MinerUMode, SAMPLING_PARAMETERS};
+pub use settings::{ENV_FILE, MAX_ROLLOUTS, PROFILE_SETTINGS, SETTINGS, Settings};
+pub use values::{ApiProtocol, MinerUMode, PageReader, SAMPLING_PARAMETERS, VotingMethod};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {

@@ -1,15 +1,16 @@
 //! Every environment setting, declared once for the parser, `--help` and the docs.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use reqwest::Url;
 
-use super::{ConfigError, Secret, dotenv, read_text, values::*};
+use super::{
+    ConfigError, Pattern, Secret,
+    sources::{Source, look_up},
+    values::*,
+};
 
+pub const MAX_ROLLOUTS: u64 = 16;
 pub const ENV_FILE: &str = ".env";
 
 pub struct Setting {
@@ -23,14 +24,14 @@ macro_rules! settings {
     ($(#[doc = $meaning:literal] $field:ident: $type:ty = $names:expr, $default:literal, $parse:expr;)*) => {
         pub struct Settings {
             $(#[doc = $meaning] pub $field: $type,)*
-            sources: Vec<Source>,
+            pub(super) sources: Vec<Source>,
         }
 
         pub const SETTINGS: &[Setting] =
             &[$(Setting { names: &$names, default: $default, meaning: $meaning.trim_ascii() },)*];
 
         impl Settings {
-            fn from_sources(sources: Vec<Source>) -> Result<Self, ConfigError> {
+            pub(super) fn from_sources(sources: Vec<Source>) -> Result<Self, ConfigError> {
                 Ok(Self { $($field: look_up(&sources, &$names, $default, $parse)?,)* sources })
             }
         }
@@ -66,6 +67,10 @@ settings! {
     max_run_cost: Option<f64> = ["MAX_RUN_COST"], "", optional(amount);
     /// Rounds in a row with nothing new, after which a run must give its last answer.
     max_repeats: u64 = ["MAX_REPEATED_ROUNDS"], "4", count;
+    /// Independent rollouts of each run, of which one is chosen; up to 16.
+    voting_rollouts: u64 = ["VOTING_ROLLOUTS"], "1", whole(1..=MAX_ROLLOUTS);
+    /// How that one is chosen: by `vote`, or by the model as a `verifier`.
+    voting_method: VotingMethod = ["VOTING_METHOD"], "vote", voting_method;
     /// Seconds for one whole backend request.
     model_timeout: Duration = ["LLM_TIMEOUT_SECONDS", "TIMEOUT_SECONDS"], "600", seconds;
     /// Seconds of silence after which a reply that has begun is given up.
@@ -100,6 +105,14 @@ settings! {
     image_max_bytes: u64 = ["LLM_IMAGE_MAX_BYTES"], "524288", whole(2048..=1 << 26);
     /// First JPEG quality tried for a picture that must be compressed.
     image_jpeg_quality: u64 = ["LLM_IMAGE_JPEG_QUALITY"], "85", whole(1..=100);
+    /// The model that judges evaluations, and that sums up pages for `visit` in place of `MODEL_NAME`.
+    judge_model: Option<String> = ["JUDGE_MODEL", "SUMMARY_MODEL_NAME"], "", optional(word);
+    /// Its base URL, if that is not `API_BASE`.
+    judge_base: Option<Url> = ["JUDGE_API_BASE", "VISIT_API_BASE"], "", optional(url);
+    /// Its key. `API_KEY` goes only to `API_BASE`.
+    judge_key: Option<Secret> = ["JUDGE_API_KEY"], "", optional(key);
+    /// A pattern of URLs that the web tools neither list nor fetch.
+    blocked_urls: Option<Pattern> = ["BLOCKED_URLS"], "", optional(pattern);
     /// Turns on Serper for WebSearch and ScholarSearch.
     serper_key: Option<Secret> = ["SERPER_KEY"], "", optional(key);
     /// Base URL of Serper.
@@ -132,6 +145,8 @@ settings! {
     scrapedo_key: Option<Secret> = ["SCRAPEDO_KEY"], "", optional(key);
     /// Base URL of ScrapeDo.
     scrapedo_url: Url = ["SCRAPEDO_BASE_URL"], "https://api.scrape.do", url;
+    /// `jina` or `scrapedo`, to try that one first. `jina` turns it on even without a key.
+    first_reader: Option<PageReader> = ["BROWSER_PROVIDER"], "", optional(page_reader);
     /// Turns on MinerU for ReadPDF.
     mineru_token: Option<Secret> = ["MINERU_TOKEN"], "", optional(key);
     /// Base URL of MinerU.
@@ -153,7 +168,9 @@ settings! {
 }
 
 /// The settings that a profile may give. It has no say over addresses and keys.
-pub const PROFILE_SETTINGS: [&str; 20] = [
+pub const PROFILE_SETTINGS: [&str; 22] = [
+    "VOTING_ROLLOUTS",
+    "VOTING_METHOD",
     "API_PROTOCOL",
     "MAX_AGENT_ROUNDS",
     "MAX_LLM_CALL_PER_RUN",
@@ -175,94 +192,3 @@ pub const PROFILE_SETTINGS: [&str; 20] = [
     "WEBFETCH_MAX_CHARS",
     "WEBFETCH_TIMEOUT_SECONDS",
 ];
-
-#[derive(Clone)]
-struct Source {
-    origin: &'static str,
-    values: HashMap<String, String>,
-}
-
-impl Settings {
-    /// The process environment wins over `env_file`, which need not exist. An empty value counts as unset.
-    pub fn load(env_file: &Path) -> Result<Self, ConfigError> {
-        Self::load_under(env_file, HashMap::new())
-    }
-
-    /// `given` wins over both.
-    pub fn load_under(env_file: &Path, given: HashMap<String, String>) -> Result<Self, ConfigError> {
-        let names = || SETTINGS.iter().flat_map(|setting| setting.names);
-        if let Some(name) = given.keys().find(|name| !names().any(|known| known == name)) {
-            return Err(ConfigError::Unknown(name.clone()));
-        }
-        let environment = names()
-            .filter_map(|name| Some(((*name).to_owned(), std::env::var_os(name)?.to_string_lossy().into_owned())));
-        let mut sources = vec![
-            Source { origin: "the arguments", values: given },
-            Source { origin: "the environment", values: environment.collect() },
-        ];
-        // A folder of that name is a Python virtual environment.
-        if env_file.exists() && !env_file.is_dir() {
-            let values = dotenv::parse(&read_text(env_file)?).map_err(|reason| ConfigError::file(env_file, reason))?;
-            sources.push(Source { origin: ".env", values });
-        }
-        Self::from_sources(sources)
-    }
-
-    /// With a profile's values in place of the defaults.
-    pub fn over(&self, values: HashMap<String, String>) -> Result<Self, ConfigError> {
-        Self::from_sources(self.sources.iter().cloned().chain([Source { origin: "the profile", values }]).collect())
-    }
-
-    /// Why `text` will not do for a setting, whatever the environment holds.
-    pub fn fault_in(name: &str, text: &str) -> Option<String> {
-        let values = HashMap::from([(name.to_owned(), text.to_owned())]);
-        match Self::from_sources(vec![Source { origin: "the profile", values }]) {
-            Err(ConfigError::Value { reason, .. }) => Some(reason),
-            _ => None,
-        }
-    }
-
-    /// Whether the environment or `.env` gives this setting, under any of its names.
-    pub fn is_given(&self, name: &str) -> bool {
-        let mut names = SETTINGS.iter().filter(|setting| setting.names[0] == name).flat_map(|setting| setting.names);
-        names.any(|name| {
-            self.sources.iter().any(|source| source.values.get(*name).is_some_and(|it| !it.trim().is_empty()))
-        })
-    }
-
-    /// The keys that must not appear in a tool's result.
-    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        let services = [
-            &self.serper_key,
-            &self.brave_key,
-            &self.tavily_key,
-            &self.openalex_key,
-            &self.semantic_scholar_key,
-            &self.jina_key,
-            &self.scrapedo_key,
-            &self.mineru_token,
-        ];
-        services
-            .into_iter()
-            .flatten()
-            .chain(&self.api_key)
-            .chain(&self.server_api_keys)
-            .filter(|key| !key.could_be_a_word())
-    }
-}
-
-fn look_up<T>(
-    sources: &[Source],
-    names: &[&'static str],
-    default: &str,
-    parse: impl Fn(&str) -> Result<T, String>,
-) -> Result<T, ConfigError> {
-    let given = sources
-        .iter()
-        .flat_map(|source| {
-            names.iter().filter_map(|name| Some((*name, source.origin, source.values.get(*name)?.trim())))
-        })
-        .find(|(_, _, text)| !text.is_empty());
-    let (name, origin, text) = given.unwrap_or((names[0], "the defaults", default));
-    parse(text).map_err(|reason| ConfigError::Value { name, origin, reason })
-}

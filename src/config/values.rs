@@ -3,9 +3,10 @@
 use std::{ops::RangeInclusive, time::Duration};
 
 use reqwest::Url;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Secret;
+use super::{Pattern, Secret};
 
 pub const SAMPLING_PARAMETERS: [&str; 3] = ["temperature", "top_p", "presence_penalty"];
 
@@ -108,4 +109,30 @@ pub fn mineru_mode(text: &str) -> Parsed<MinerUMode> {
         "always" => Ok(MinerUMode::Always),
         _ => Err(expected("fallback or always", text)),
     }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum VotingMethod {
+    Vote,
+    Verifier,
+}
+
+pub fn voting_method(text: &str) -> Parsed<VotingMethod> {
+    serde_json::from_value(text.to_ascii_lowercase().into()).map_err(|_| expected("vote or verifier", text))
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum PageReader {
+    Jina,
+    ScrapeDo,
+}
+
+pub fn page_reader(text: &str) -> Parsed<PageReader> {
+    serde_json::from_value(text.to_ascii_lowercase().into()).map_err(|_| expected("jina or scrapedo", text))
+}
+
+pub fn pattern(text: &str) -> Parsed<Pattern> {
+    Pattern::try_from(text.to_owned()).map_err(|error| error.to_string())
 }

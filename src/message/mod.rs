@@ -1,5 +1,6 @@
 //! The conversation, apart from any backend's wire format.
 
+pub mod answer;
 mod chat_json;
 mod entry;
 mod usage;
@@ -192,6 +193,14 @@ impl ToolCall {
 /// Serialises one of our own types, none of which can fail to.
 pub fn to_json(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("our types have string keys and infallible serialisers")
+}
+
+/// The JSON objects of this type in a model's reply, where they may stand in a code fence or among words.
+pub fn objects_in<T: serde::de::DeserializeOwned>(reply: &str) -> impl Iterator<Item = T> {
+    reply
+        .match_indices('{')
+        .take(20)
+        .filter_map(|(at, _)| serde_json::Deserializer::from_str(&reply[at..]).into_iter().next()?.ok())
 }
 
 /// The first `limit` characters of `text`.

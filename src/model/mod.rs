@@ -1,6 +1,7 @@
 //! The model backend: one request, tried until it succeeds or cannot.
 
 mod address;
+mod consultant;
 mod error;
 mod exchange;
 mod lessons;
@@ -16,6 +17,7 @@ use std::{
     time::Duration,
 };
 
+pub use consultant::Consultant;
 pub use error::{Fault, ModelError};
 pub use lessons::CAPS;
 pub use protocol::{Dialect, Prompt};

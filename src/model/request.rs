@@ -27,6 +27,11 @@ pub struct Parameters {
 }
 
 impl Parameters {
+    /// Temperature 0, and nothing else.
+    pub fn greedy() -> Self {
+        Self { sampling: Object::from_iter([("temperature".to_owned(), 0.into())]), ..Self::default() }
+    }
+
     /// For calls that restate text, where variety only does harm.
     pub fn steady(&self) -> Self {
         let kept = self.sampling.iter().filter_map(|(name, value)| match name.as_str() {

@@ -28,6 +28,7 @@ struct Share {
 }
 
 /// A run's right to work. It is a value, so that every way out frees it.
+#[derive(Default)]
 pub struct Slot {
     _permits: [Option<OwnedSemaphorePermit>; 4],
 }
@@ -66,6 +67,12 @@ impl Admission {
             drop(memory);
             slot
         })
+    }
+
+    /// One that nobody is waiting for.
+    pub fn spare_slot(&self, owner: &Owner) -> Option<Slot> {
+        let own = self.shares.get(owner).map(|share| share.slots.clone().try_acquire_owned()).transpose().ok()?;
+        Some(Slot { _permits: [Some(self.slots.clone().try_acquire_owned().ok()?), own, None, None] })
     }
 
     pub fn has_room(&self) -> bool {

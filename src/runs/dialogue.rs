@@ -10,11 +10,14 @@ use std::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    ClientTurn, Equipment, Input, Report, RunId, conversation,
+    ClientTurn, Equipment, Input, Report, RunId,
+    admission::Slot,
+    conversation,
     records::{self, Heading, Recalled, StateFile, TraceFile},
+    voting::{Voting, Work},
 };
 use crate::{
-    agent::{Agent, Contract, Conversation, Failure, Outcome, Session, Sink, profile::Profile},
+    agent::{Contract, Conversation, Failure, Outcome, Session, Sink, profile::Profile},
     config::Folders,
     message::{Message, ToolResult},
     model::{Leash, Parameters},
@@ -126,10 +129,19 @@ impl Dialogue {
             session.warn("the workspace is another user's, and commands have none of root's powers".to_owned());
         }
         let instructions: Vec<&str> = equipment.role_prompts.iter().map(String::as_str).collect();
-        let contract = Contract::default();
-        let mut agent = Agent::new(&mut session, profile, &contract, &self.tools);
-        let outcome = agent.run(&instructions, conversation).await;
-        let messages = agent.into_history();
+        let work = Work {
+            equipment,
+            profile,
+            model: &equipment.default_model,
+            contract: &Contract::default(),
+            instructions: &instructions,
+            tools: &self.tools,
+            voting: Voting::of(&profile.settings),
+            copies: equipment.sandboxes.scratch.join(format!("rollouts_{}", id.random_part())),
+            traces: self.brief.trace_folder.as_ref().map(|folder| folder.join(format!("rollouts_{}", id.suffix()))),
+            spare_slot: &|| Some(Slot::default()),
+        };
+        let (outcome, messages) = work.run(&mut session, conversation, true).await;
         // A message that the model cannot take would fail every later run too.
         let is_refused = matches!(outcome, Outcome::Failed(Failure::Blind(_) | Failure::TooLong(_)));
         if !is_refused || session.rounds() > 1 {
@@ -164,9 +176,7 @@ fn prepare(
     history: Conversation,
     inputs: Vec<Input>,
 ) -> Result<(Conversation, Vec<Box<dyn Sink>>), String> {
-    if brief.trace_folder.is_none() {
-        sandbox::make_private(&brief.equipment.sandboxes.scratch).map_err(|error| error.to_string())?;
-    }
+    sandbox::make_private(&brief.equipment.sandboxes.scratch).map_err(|error| error.to_string())?;
     let turns = (!inputs.is_empty()).then_some(ClientTurn::User(inputs)).into_iter().collect();
     let conversation = conversation::assemble(history, turns, &tools.workspace)
         .map_err(|error| format!("an attachment could not be saved in the workspace: {error}"))?;

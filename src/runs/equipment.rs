@@ -5,12 +5,15 @@ use std::{
     sync::Arc,
 };
 
+use reqwest::Url;
+
 use crate::{
     agent::profile::{ProfileError, Profiles},
-    config::{self, AgentFlags, ConfigError, ENV_FILE, Reach, Settings, Switch},
-    model::Backend,
+    config::{self, AgentFlags, ConfigError, ENV_FILE, Reach, Secret, Settings, Switch},
+    message::Message,
+    model::{Backend, Consultant, Parameters},
     sandbox::{self, Level, Sandboxes},
-    tools::{Additions, Catalogue, Offered, Selection, SelectionError, mcp},
+    tools::{Additions, Catalogue, Offered, Selection, SelectionError, Summariser, mcp},
     web::Web,
 };
 
@@ -79,8 +82,11 @@ impl Equipment {
         }
         let (web, mut additions) = (Arc::new(Web::new(&settings, flags.allow_private_fetch)), around.additions);
         additions.tools.extend(remote_tools(&flags.mcp_config).await?);
+        let backend = Arc::new(backend);
+        let own = || Consultant { backend: backend.clone(), model: default_model.clone(), settings: settings.clone() };
+        additions.summariser = Some(summariser(judge(&settings)?.unwrap_or_else(own), settings.judge_model.is_none()));
         let profiles = profiles(flags, &settings, &sandboxes, &web, additions)?;
-        Ok(Self { settings, backend: Arc::new(backend), default_model, profiles, role_prompts, sandboxes, reach, web })
+        Ok(Self { settings, backend, default_model, profiles, role_prompts, sandboxes, reach, web })
     }
 }
 
@@ -91,6 +97,39 @@ pub fn backend(settings: &Arc<Settings>) -> Result<(Backend, String), SetupError
     let model = settings.model_name.clone().ok_or_else(|| unset("MODEL_NAME"))?;
     let no_client = |error| SetupError::Invalid(format!("cannot set up the backend's HTTP client: {error}"));
     Ok((Backend::new(base, settings).map_err(no_client)?, model))
+}
+
+/// A model at `base`, or else at `API_BASE`.
+pub fn consultant(
+    settings: &Settings,
+    model: &str,
+    base: Option<&Url>,
+    key: Option<&Secret>,
+) -> Result<Consultant, SetupError> {
+    let base = base
+        .or(settings.api_base.as_ref())
+        .ok_or_else(|| SetupError::Invalid(format!("no base URL is set for the model {model}")))?;
+    let settings = Arc::new(settings.for_endpoint(base, key)?.with([("MODEL_NAME", model.to_owned())])?);
+    backend(&settings).map(|(backend, model)| Consultant { backend: Arc::new(backend), model, settings })
+}
+
+pub fn judge(settings: &Settings) -> Result<Option<Consultant>, SetupError> {
+    let (base, key) = (settings.judge_base.as_ref(), settings.judge_key.as_ref());
+    settings.judge_model.as_ref().map(|model| consultant(settings, model, base, key)).transpose()
+}
+
+/// Another model's tokens have another price, and are left out of a run's.
+fn summariser(model: Consultant, counts_for_the_run: bool) -> (Summariser, u64) {
+    let (window, model) = (model.settings.max_input_tokens, Arc::new(model));
+    let ask: Summariser = Arc::new(move |instructions, input| {
+        let model = model.clone();
+        Box::pin(async move {
+            let messages = vec![Message::System(instructions.to_owned()), Message::user(input)];
+            let reply = model.ask(messages, &Parameters::greedy()).await.map_err(|error| error.message)?;
+            Ok((reply.turn.text, reply.usage.filter(|_| counts_for_the_run).unwrap_or_default()))
+        })
+    });
+    (ask, window)
 }
 
 pub fn role_prompts(flags: &AgentFlags) -> Result<Vec<String>, ConfigError> {

@@ -8,6 +8,7 @@ use super::{
     Goal, Job, Report, RunId, Runs, WorkspaceChoice, conversation,
     live::Live,
     records::{ApiTrace, Heading, StateFile, TraceFile},
+    voting::Work,
     wrappers::Wrappers,
 };
 use crate::{
@@ -65,7 +66,7 @@ impl Runs {
 
         let mut outcome = match conversation {
             Ok(conversation) => self
-                .answer(&job, conversation, &tools, &mut session, &mut api_trace)
+                .answer((id, &job), conversation, &tools, &mut session, &mut api_trace)
                 .await
                 .unwrap_or_else(Outcome::from),
             Err(error) => {
@@ -90,7 +91,7 @@ impl Runs {
 
     async fn answer(
         &self,
-        job: &Job,
+        (id, job): (&RunId, &Job),
         mut conversation: Conversation,
         tools: &Arc<ToolContext>,
         session: &mut Session,
@@ -108,7 +109,20 @@ impl Runs {
 
         let instructions = self.equipment.role_prompts.iter().chain(&job.instructions).chain(&job.system_messages);
         let instructions: Vec<&str> = instructions.map(String::as_str).collect();
-        let outcome = Agent::new(session, &job.profile, &job.contract, tools).run(&instructions, conversation).await;
+        let directory = self.directory(id);
+        let work = Work {
+            equipment: &self.equipment,
+            profile: &job.profile,
+            model: &job.model,
+            contract: &job.contract,
+            instructions: &instructions,
+            tools,
+            voting: job.voting,
+            copies: directory.root.join("rollout_workspaces"),
+            traces: Some(directory.trace.join("rollouts")),
+            spare_slot: &|| self.admission.spare_slot(&job.owner),
+        };
+        let (outcome, _) = work.run(session, conversation, false).await;
         api_trace.agent_result(&outcome)?;
 
         match wrappers.filter(|_| options.output_wrapper) {

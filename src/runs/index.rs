@@ -28,7 +28,7 @@ impl Index {
 
     /// Lists the runs of a directory that has no index yet.
     pub fn build_if_missing(&self, owner_of: impl Fn(&RunId) -> Option<Owner>) -> io::Result<()> {
-        if self.folder.exists() {
+        if self.folder.exists() || !self.runs_directory.exists() {
             return Ok(());
         }
         let names =

@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 
-use super::{Earlier, Owner};
+use super::{Earlier, Owner, Voting};
 use crate::{
     agent::{Contract, profile::Profile},
     config::Settings,
@@ -25,6 +25,7 @@ pub struct Job {
     pub model: String,
     pub profile: Arc<Profile>,
     pub goal: Goal,
+    pub voting: Voting,
     /// For this run alone.
     pub instructions: Option<String>,
     /// The client's system and developer messages.
@@ -63,6 +64,28 @@ pub struct Keeping {
 }
 
 impl Job {
+    /// One question, with nothing asked beyond it.
+    pub fn new(model: &str, profile: &Arc<Profile>, inputs: Vec<Input>) -> Self {
+        Self {
+            owner: Owner::default(),
+            label: model.to_owned(),
+            model: model.to_owned(),
+            profile: profile.clone(),
+            goal: Goal::Answer,
+            voting: Voting::of(&profile.settings),
+            instructions: None,
+            system_messages: Vec::new(),
+            earlier: None,
+            turns: vec![ClientTurn::User(inputs)],
+            workspace: WorkspaceChoice::Fresh,
+            parameters: Parameters::default(),
+            contract: Contract::default(),
+            max_answer_tokens: None,
+            stop: Vec::new(),
+            warnings: Vec::new(),
+            keeping: Keeping::default(),
+        }
+    }
     /// About how much memory it holds.
     pub(super) fn bytes(&self) -> usize {
         let input = |input: &Input| match input {

@@ -12,10 +12,7 @@ use bytes::Bytes;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    RunId, Runs,
-    records::{self, Note},
-};
+use super::{RunId, Runs, records::Note};
 use crate::agent::{Event, Sink};
 
 /// How much of a trace a follower holds at once, beyond one row.
@@ -94,7 +91,7 @@ pub struct Follower {
 impl Runs {
     pub fn follow(&self, id: &RunId) -> Follower {
         let phase = self.live.get(id).map(|live| live.phase.subscribe());
-        Follower { path: records::trace_path(&self.directory(id).trace, id), offset: 0, phase }
+        Follower { path: self.trace_path(id), offset: 0, phase }
     }
 
     /// Returns once the run has ended. One that has ended already is left as it is.

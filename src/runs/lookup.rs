@@ -83,6 +83,10 @@ impl Runs {
         Ok(self.index.ids(owner, after)?.map(|ids| ids.filter_map(|id| self.find(&id, owner))))
     }
 
+    pub fn trace_path(&self, id: &RunId) -> PathBuf {
+        records::trace_path(&self.directory(id).trace, id)
+    }
+
     pub fn trace_of(&self, id: &RunId) -> Result<StoredTrace, ReadError> {
         StoredTrace::open(&self.directory(id).trace)
     }

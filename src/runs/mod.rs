@@ -17,6 +17,7 @@ mod prune;
 mod records;
 mod report;
 mod start;
+mod voting;
 mod wrappers;
 
 use std::{collections::HashMap, path::PathBuf, sync::Mutex};
@@ -36,6 +37,7 @@ pub use records::StoredTrace;
 pub use report::Report;
 pub use start::{StartError, Ticket};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+pub use voting::Voting;
 
 use self::{admission::Admission, metrics::Metrics};
 

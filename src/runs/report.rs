@@ -72,6 +72,9 @@ impl Report {
 
     /// Records the ending.
     pub(super) fn conclude(mut session: Session, tools: &ToolContext, outcome: Outcome) -> Self {
+        let aside = std::mem::take(&mut *tools.aside());
+        session.usage += aside.usage;
+        aside.warnings.into_iter().for_each(|warning| session.warn(warning.to_owned()));
         let (citations, unseen) = tools.sources.check(outcome.answer().unwrap_or_default());
         for url in unseen.into_iter().take(MAX_LINK_WARNINGS) {
             session.warn(format!("the answer links to {}, which the run never saw", crate::message::head(url, 500)));

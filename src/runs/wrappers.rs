@@ -127,10 +127,8 @@ impl Pass {
 }
 
 impl Plan {
-    /// The object may stand in a code fence or among words.
     fn find_in(text: &str) -> Option<Self> {
-        let object = |(at, _)| serde_json::Deserializer::from_str(&text[at..]).into_iter::<Self>().next()?.ok();
-        text.match_indices('{').take(20).find_map(object).filter(|plan| !plan.agent_instruction.trim().is_empty())
+        crate::message::objects_in::<Self>(text).next().filter(|plan| !plan.agent_instruction.trim().is_empty())
     }
 
     fn as_text(&self) -> String {

@@ -5,6 +5,8 @@ use std::{collections::HashMap, sync::Arc};
 use super::{offered::Offered, *};
 use crate::{sandbox::Sandboxes, web::Web};
 
+const SEARCHES: [&str; 2] = [web_search::WebSearch::NAME, deep_research::Search::NAME];
+
 /// The operator's choice of tools, by name. It holds under every profile.
 pub enum Selection {
     ProfilesAnd(Vec<String>),
@@ -16,6 +18,8 @@ pub enum Selection {
 pub struct Additions {
     pub tools: Vec<Offered>,
     pub asker: Option<Asker>,
+    /// With the size of its window, in tokens.
+    pub summariser: Option<(Summariser, u64)>,
     /// No profile adds to the tools that were named, even if none were.
     pub are_all: bool,
 }
@@ -41,6 +45,7 @@ pub enum SelectionError {
 }
 
 pub struct Catalogue {
+    pub research: Arc<DeepResearch>,
     tools: Vec<Offered>,
     selection: Selection,
     has_search: bool,
@@ -50,7 +55,8 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    fn built_in(web: &Arc<Web>, asker: Option<Asker>) -> Vec<Offered> {
+    fn built_in(research: &Arc<DeepResearch>, asker: Option<Asker>) -> Vec<Offered> {
+        let web = &research.web;
         vec![
             Offered::new(glob::Glob),
             Offered::new(grep::Grep),
@@ -62,7 +68,7 @@ impl Catalogue {
             Offered::new(bash::Bash),
             Offered::new(web_search::WebSearch(web.clone())),
             Offered::new(web_search::ScholarSearch(web.clone())),
-            Offered::new(web_fetch::WebFetch::new(web.clone())),
+            Offered::new(web_fetch::WebFetch(research.pages.clone())),
             Offered::new(ask_user::AskUser(asker)),
             Offered::new(terminal::Start),
             Offered::new(terminal::Write),
@@ -71,6 +77,8 @@ impl Catalogue {
             Offered::new(terminal::Kill),
             Offered::new(editor::Editor).optional(),
             Offered::new(delegate::Delegate).optional(),
+            Offered::new(deep_research::Search(research.clone())).optional(),
+            Offered::new(deep_research::Visit(research.clone())).optional(),
         ]
     }
 
@@ -80,9 +88,14 @@ impl Catalogue {
         web: &Arc<Web>,
         additions: Additions,
     ) -> Result<Self, SelectionError> {
+        let (summariser, window) = additions.summariser.unzip();
+        // The densest scripts take a token for each character.
+        let (pages, room) = (Arc::new(pages::Pages::new(web.clone())), window.unwrap_or_default() as usize * 3 / 4);
+        let research = Arc::new(DeepResearch { web: web.clone(), pages, summariser, room });
         let catalogue = Self {
             can_ask: additions.asker.is_some(),
-            tools: Self::built_in(web, additions.asker).into_iter().chain(additions.tools).collect(),
+            tools: Self::built_in(&research, additions.asker).into_iter().chain(additions.tools).collect(),
+            research,
             selection,
             has_search: !web.engines.is_empty(),
             has_network: sandboxes.has_network(),
@@ -90,7 +103,7 @@ impl Catalogue {
         };
         let names = catalogue.named();
         names.iter().try_for_each(|name| catalogue.arguments_of(name).map(drop))?;
-        if !catalogue.has_search && names.iter().any(|name| name == web_search::WebSearch::NAME) {
+        if !catalogue.has_search && names.iter().any(|name| SEARCHES.contains(&name.as_str())) {
             return Err(SelectionError::NoSearchEngine);
         }
         Ok(catalogue)
@@ -126,7 +139,7 @@ impl Catalogue {
     /// A tool that cannot work on this host is left out.
     pub fn toolbox(&self, preference: &Preference) -> Result<Toolbox, SelectionError> {
         let can_work = |tool: &&Offered| {
-            (self.has_search || tool.name != web_search::WebSearch::NAME)
+            (self.has_search || !SEARCHES.contains(&tool.name.as_str()))
                 && (self.can_ask || tool.name != ASK_USER)
                 && (self.can_run_commands || tool.effect != Effect::RunsCommands)
         };

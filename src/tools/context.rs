@@ -1,6 +1,9 @@
 //! What the tools of one run share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -9,11 +12,20 @@ use super::{ToolError, editor::UndoLog, outputs::Outputs, sources::Sources, term
 use crate::{
     config::Settings,
     documents::Worker,
+    message::Usage,
     sandbox::{Sandbox, Sandboxes},
     workspace::{Intent, Workspace},
 };
 
+/// What the tools have to add to a run's report.
+#[derive(Default)]
+pub struct Aside {
+    pub usage: Usage,
+    pub warnings: BTreeSet<&'static str>,
+}
+
 pub struct ToolContext {
+    aside: Mutex<Aside>,
     pub workspace: Workspace,
     pub sandbox: Sandbox,
     pub settings: Arc<Settings>,
@@ -31,12 +43,17 @@ impl ToolContext {
             sandbox: Sandbox::new(sandboxes, workspace.folders.clone()),
             outputs: Arc::new(Outputs::new(workspace.folders.outputs.clone())),
             terminals: Default::default(),
+            aside: Mutex::default(),
             sources: Sources::default(),
             workspace,
             deadline: Mutex::new(Instant::now() + settings.max_runtime),
             settings,
             undo: Mutex::default(),
         }
+    }
+
+    pub fn aside(&self) -> MutexGuard<'_, Aside> {
+        self.aside.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn deadline(&self) -> Instant {

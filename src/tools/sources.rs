@@ -53,6 +53,11 @@ impl Sources {
         links(text).for_each(|link| self.name(trimmed(&link), ""));
     }
 
+    pub fn learn_from(&self, other: &Self) {
+        let known = other.seen().clone();
+        self.seen().extend(known);
+    }
+
     pub fn name(&self, url: &str, title: &str) {
         let mut seen = self.seen();
         if seen.len() < MAX_KEPT && (1..MAX_URL_BYTES).contains(&url.len()) {

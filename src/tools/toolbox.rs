@@ -15,10 +15,10 @@ use crate::{
 };
 
 /// Values in a list that stands where one string belongs.
-const MAX_BATCH: usize = 8;
+pub(super) const MAX_BATCH: usize = 8;
 /// One for the path and one for the reader.
 const MAX_REPAIRS: usize = 2;
-const BETWEEN_RESULTS: &str = "\n=======\n";
+pub(super) const BETWEEN_RESULTS: &str = "\n=======\n";
 
 pub struct Toolbox {
     tools: Vec<Arc<Offered>>,

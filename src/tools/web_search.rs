@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::{Called, Effect, Tool, ToolContext, ToolError, mistake};
 use crate::web::{Found, ServiceError, Web};
 
+pub(super) const SEARCH_OUTAGE: &str = "a search did not run, since no service answered";
 const MAX_QUERY_CHARS: usize = 1000;
 
 pub struct WebSearch(pub Arc<Web>);
@@ -23,7 +24,7 @@ impl Tool for WebSearch {
     type Arguments = Arguments;
 
     async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
-        let found = self.0.search(arguments.query()?).await.map_err(|failures| not_searched(&failures))?;
+        let found = self.0.search(usable(&arguments.query)?).await.map_err(|failures| outage(&failures, context))?;
         Ok(listing(&found, |hit| {
             context.sources.name(&hit.url, &hit.title);
             vec![hit.title.clone(), hit.url.clone(), hit.date.clone(), hit.snippet.clone()]
@@ -39,7 +40,8 @@ impl Tool for ScholarSearch {
     type Arguments = Arguments;
 
     async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
-        let found = self.0.find_papers(arguments.query()?).await.map_err(|failures| not_searched(&failures))?;
+        let found =
+            self.0.find_papers(usable(&arguments.query)?).await.map_err(|failures| outage(&failures, context))?;
         Ok(listing(&found, |paper| {
             [&paper.url(), &paper.pdf].into_iter().for_each(|url| context.sources.name(url, &paper.title));
             let numbers =
@@ -61,18 +63,21 @@ impl Tool for ScholarSearch {
     }
 }
 
-impl Arguments {
-    fn query(&self) -> Result<&str, ToolError> {
-        match self.query.trim() {
-            query if !query.contains(char::is_alphanumeric) => mistake("The query is empty. Give a few keywords."),
-            query if query.chars().count() > MAX_QUERY_CHARS => mistake("The query is too long. Give a few keywords."),
-            query => Ok(query),
-        }
+pub(super) fn usable(query: &str) -> Result<&str, ToolError> {
+    match query.trim() {
+        query if !query.contains(char::is_alphanumeric) => mistake("The query is empty. Give a few keywords."),
+        query if query.chars().count() > MAX_QUERY_CHARS => mistake("The query is too long. Give a few keywords."),
+        query => Ok(query),
     }
 }
 
-fn not_searched(failures: &[ServiceError]) -> ToolError {
-    ToolError::Mistake(format!("The search did not run, so this says nothing about what exists. {}", joined(failures)))
+fn outage(failures: &[ServiceError], context: &ToolContext) -> ToolError {
+    context.aside().warnings.insert(SEARCH_OUTAGE);
+    ToolError::Mistake(not_searched(failures))
+}
+
+pub(super) fn not_searched(failures: &[ServiceError]) -> String {
+    format!("The search did not run, so this says nothing about what exists. {}", joined(failures))
 }
 
 pub(super) fn joined(failures: &[ServiceError]) -> String {

@@ -15,7 +15,10 @@ use reqwest::{
 use tokio::net::lookup_host;
 
 use super::address::is_public;
-use crate::http::{self, BodyError};
+use crate::{
+    config::Pattern,
+    http::{self, BodyError},
+};
 
 const MAX_BYTES: usize = 50 << 20;
 const MAX_REDIRECTS: usize = 10;
@@ -32,6 +35,8 @@ pub enum DownloadError {
         "it leads to a private or local address, which is not fetched unless the operator gives --allow-private-fetch"
     )]
     Private,
+    #[error("this address is blocked")]
+    Blocked,
     #[error("the site answered HTTP {0}")]
     Status(u16),
     #[error("it is over 50 MiB")]
@@ -74,16 +79,23 @@ impl Download {
 
 pub struct Downloader {
     allow_private: bool,
+    blocked: Option<Pattern>,
     proxy_hosts: Arc<[String]>,
     client: OnceLock<Client>,
 }
 
 impl Downloader {
-    pub(super) fn new(allow_private: bool) -> Self {
+    pub(super) fn new(allow_private: bool, blocked: Option<Pattern>) -> Self {
         let proxies = PROXY_VARIABLES.into_iter().flat_map(std::env::var);
         let proxy_hosts =
             proxies.filter_map(|proxy| Some(proxy.parse::<axum::http::Uri>().ok()?.host()?.to_owned())).collect();
-        Self { allow_private, proxy_hosts, client: OnceLock::new() }
+        Self { allow_private, blocked, proxy_hosts, client: OnceLock::new() }
+    }
+
+    pub fn blocks(&self, url: &str) -> bool {
+        self.blocked
+            .as_ref()
+            .is_some_and(|blocked| blocked.is_in(&percent_encoding::percent_decode_str(url).decode_utf8_lossy()))
     }
 
     /// Redirects are followed here, so that each step is checked like the first.
@@ -124,6 +136,9 @@ impl Downloader {
     async fn check(&self, url: &Url) -> Result<(), DownloadError> {
         if !["http", "https"].contains(&url.scheme()) {
             return Err(DownloadError::Scheme);
+        }
+        if self.blocks(url.as_str()) {
+            return Err(DownloadError::Blocked);
         }
         let skips_the_resolver = literal(url).is_some() || !self.proxy_hosts.is_empty();
         if !self.allow_private && skips_the_resolver && is_private(url).await {
@@ -200,7 +215,7 @@ mod tests {
     /// Every step of a redirect goes through `check`, which connects to nothing.
     #[tokio::test]
     async fn an_address_is_refused_however_it_is_spelt() {
-        let downloader = Downloader::new(false);
+        let downloader = Downloader::new(false, None);
         for url in [
             "http://169.254.169.254/",
             "http://0x7f.1/",

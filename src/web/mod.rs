@@ -48,7 +48,7 @@ impl Web {
             libraries: Library::configured(settings, &http),
             readers: Reader::configured(settings, &http),
             mineru: MinerU::configured(settings, &http),
-            downloader: Downloader::new(allow_private),
+            downloader: Downloader::new(allow_private, settings.blocked_urls.clone()),
             engines,
             searches: cache(),
             papers: cache(),
@@ -61,7 +61,10 @@ impl Web {
             let mut failures = Vec::new();
             for engine in &self.engines {
                 match engine.search(query).await {
-                    Ok(items) => return Ok(Arc::new(Found { items, failures })),
+                    Ok(mut items) => {
+                        items.retain(|hit| !self.downloader.blocks(&hit.url));
+                        return Ok(Arc::new(Found { items, failures }));
+                    }
                     Err(failure) => failures.push(failure),
                 }
             }
@@ -80,7 +83,9 @@ impl Web {
                     result.map(|list| lists.push(list)).unwrap_or_else(|failure| failures.push(failure));
                 }
                 if !lists.is_empty() {
-                    return Ok(Arc::new(Found { items: scholar::merge(lists), failures }));
+                    let mut items = scholar::merge(lists);
+                    items.retain(|paper| !self.downloader.blocks(&paper.url()));
+                    return Ok(Arc::new(Found { items, failures }));
                 }
             }
             Err(failures)

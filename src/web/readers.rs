@@ -10,7 +10,7 @@ use super::{
     download::is_private,
     service::{Http, Service, ServiceError, Trouble},
 };
-use crate::config::Settings;
+use crate::config::{PageReader, Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(75);
 
@@ -22,12 +22,16 @@ pub struct Reader {
 impl Reader {
     pub(super) fn configured(settings: &Settings, http: &Arc<Http>) -> Vec<Self> {
         let reader = |is_jina, name, base, key: &Option<_>| {
-            key.as_ref().map(|key| Self { is_jina, service: Service::new(name, base, Some(key), http) })
+            let is_on = key.is_some() || (is_jina && settings.first_reader == Some(PageReader::Jina));
+            is_on.then(|| Self { is_jina, service: Service::new(name, base, key.as_ref(), http) })
         };
-        let both = [
+        let mut both = [
             reader(true, "Jina", &settings.jina_url, &settings.jina_key),
             reader(false, "ScrapeDo", &settings.scrapedo_url, &settings.scrapedo_key),
         ];
+        if settings.first_reader == Some(PageReader::ScrapeDo) {
+            both.reverse();
+        }
         both.into_iter().flatten().collect()
     }
 
@@ -65,7 +69,8 @@ impl Reader {
     async fn jina(&self, url: &Url, key: &str) -> Result<Download, ServiceError> {
         let service = &self.service;
         let request = |http: &reqwest::Client| {
-            http.post(service.url("")).bearer_auth(key).header("accept", "application/json").timeout(TIMEOUT)
+            let request = http.post(service.url("")).header("accept", "application/json").timeout(TIMEOUT);
+            if key.is_empty() { request } else { request.bearer_auth(key) }
         };
         let reply = service
             .json(|http| request(http).header("x-retain-images", "none").json(&json!({"url": url.as_str()})))

@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks: call it from the blocking pool.
 
+mod fork;
 mod nearest;
 mod place;
 mod walk;
@@ -13,6 +14,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
+pub use fork::Fork;
 pub use nearest::Nearest;
 pub use place::Place;
 

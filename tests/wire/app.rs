@@ -17,7 +17,8 @@ fn the_page_is_served_under_a_strict_policy_and_the_host_rules() {
 
 #[test]
 fn a_request_cannot_choose_its_way_past_the_operators_profile() {
-    let rhea = setup().profile("models = 'scripted'\nremove_tools = ['Bash']").flags("--offer-profile literesearcher").start();
+    let rhea =
+        setup().profile("models = 'scripted'\nremove_tools = ['Bash']").flags("--offer-profile literesearcher").start();
     assert_eq!(ids(&rhea.get("/v1/profiles")), ["profile.toml", "literesearcher"]);
     assert_eq!(ids(&rhea.get("/v1/profiles?model=RH--other")), ["default", "literesearcher", "small", "qa"]);
     has(rhea.post(json!({"agent-profile": "default"})).error(400), "choose one of profile.toml, literesearcher");
@@ -29,7 +30,8 @@ fn a_request_cannot_choose_its_way_past_the_operators_profile() {
 
 #[test]
 fn folders_are_listed_only_where_a_workspace_may_be() {
-    let it = setup().file("work/b/file", "").file("work/A/file", "").file("work/.hidden/file", "").file("outside/file", "");
+    let it =
+        setup().file("work/b/file", "").file("work/A/file", "").file("work/.hidden/file", "").file("outside/file", "");
     std::os::unix::fs::symlink("../outside", it.home.join("work/link")).unwrap();
     let rhea = it.flags("--allow-workspace-root work").start();
     let list = |path: &str| rhea.get(&format!("/v1/folders?path={}/{path}", rhea.home.display()));

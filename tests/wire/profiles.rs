@@ -183,5 +183,5 @@ fn literesearcher_models_get_their_own_tools_as_text() {
     );
     let system = &texts(&sent, "system")[0];
     assert!(system.contains("\"name\":\"visit\"") && system.lines().last().unwrap().starts_with("Current date: "));
-    has(&texts(&sent, "user")[1], "\n=======\n1. Hit");
+    has(&texts(&sent, "user")[1], "\n=======\nA Google search for 'two'");
 }

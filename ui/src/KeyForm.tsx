@@ -17,7 +17,15 @@ export function KeyForm({ onDone }: { onDone: () => void }): JSX.Element {
       </Empty>
       <Notice text={storedKey() && "The server did not accept that key."} />
       <div class="bar">
-        <input class="field" name="key" type="password" aria-label="Key" required pattern="[ -~]+" autoFocus />
+        <input
+          class="field"
+          name="key"
+          type="password"
+          aria-label="Key"
+          required
+          pattern="[ -~]+"
+          ref={(input) => input?.focus()}
+        />
         <button class="primary">Continue</button>
       </div>
     </form>

@@ -8,6 +8,7 @@ export interface Remembered {
   /** The chat's latest run. */
   id: string;
   title: string;
+  earlier: string[];
 }
 
 interface Props {

@@ -41,26 +41,53 @@ export async function post<T>(path: string, body: Blob | object = {}): Promise<T
   return (await send(path, { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body) })).json();
 }
 
-/** Hands over each row of a trace once, also across lost connections, and returns the run once it has ended. */
-export async function follow(id: string, take: (rows: Row[]) => void, signal: AbortSignal): Promise<Run> {
-  let last = 0;
+const pause = (): Promise<void> => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+
+/** Tries again for as long as the server cannot be reached. */
+export async function patiently<T>(request: () => Promise<T>, signal?: AbortSignal, onLost?: () => void): Promise<T> {
   for (;;) {
     try {
-      const response = await send(`runs/${id}/events?starting_after=${last}`, { signal });
-      const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
-      const rows: Row[] = [];
-      const parser = createParser({ onEvent: (event) => rows.push(JSON.parse(event.data)) });
-      for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
-        parser.feed(piece.value);
-        last = rows.at(-1)?.event_index ?? last;
-        take(rows.splice(0));
-      }
-      const run = await get<Run>(`runs/${id}`);
-      if (!isLive(run)) return run;
+      return await request();
     } catch (error) {
-      if (signal.aborted || (error instanceof ApiError && error.status)) throw error;
+      if (signal?.aborted || (error instanceof ApiError && error.status)) throw error;
+      onLost?.();
+      await pause();
     }
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+}
+
+interface Follower {
+  take: (rows: Row[]) => void;
+  onLost: () => void;
+  signal: AbortSignal;
+}
+
+/** Hands over each row of a trace once, also across lost connections, and returns the run once it has ended. */
+export async function follow(id: string, { take, onLost, signal }: Follower): Promise<Run> {
+  let last = 0;
+  const read = async (): Promise<Run> => {
+    // A browser opens six connections to a server, and tabs in the background must not hold them.
+    while (document.hidden && !signal.aborted) await pause();
+    const hiding = new AbortController();
+    document.addEventListener("visibilitychange", () => hiding.abort(), { once: true, signal });
+    const response = await send(`runs/${id}/events?starting_after=${last}`, {
+      signal: AbortSignal.any([signal, hiding.signal]),
+    });
+    const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
+    const rows: Row[] = [];
+    const parser = createParser({ onEvent: (event) => rows.push(JSON.parse(event.data)) });
+    take([]);
+    for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+      parser.feed(piece.value);
+      last = rows.at(-1)?.event_index ?? last;
+      take(rows.splice(0));
+    }
+    return get<Run>(`runs/${id}`);
+  };
+  for (;;) {
+    const run = await patiently(read, signal, () => !document.hidden && onLost());
+    if (!isLive(run)) return run;
+    await pause();
   }
 }
 

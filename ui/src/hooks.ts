@@ -45,10 +45,23 @@ export function useRoute(): string[] {
     .map((part) => part.replace(/\W/g, ""));
 }
 
+const kept = new Map<string, string>();
+
+/** Text that outlasts a visit to another view. */
+export function useKept(name: string): [string, (change: string | ((text: string) => string)) => void] {
+  const [text, setText] = useState(kept.get(name) ?? "");
+  const update = (change: string | ((text: string) => string)): void => {
+    kept.set(name, typeof change === "string" ? change : change(kept.get(name) ?? ""));
+    setText(kept.get(name)!);
+  };
+  return [text, update];
+}
+
 /** State that this browser remembers. */
 export function useStored<T>(name: string, initial: T): [T, (change: (value: T) => T) => void] {
   const read = (): T => JSON.parse(localStorage.getItem(`rhea.v1.${name}`) ?? "null") ?? initial;
   const [value, setValue] = useState(read);
+  useEffect(() => addEventListener("storage", () => setValue(read())), []);
   const update = (change: (value: T) => T): void => {
     // Another tab may have changed it.
     const changed = change(read());

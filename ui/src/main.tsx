@@ -25,22 +25,32 @@ function App(): JSX.Element {
   const chat = useRef<{ key: number; at?: string; next?: string }>({ key: 0, at: id });
   if (id !== chat.current.at)
     chat.current = { key: chat.current.key + Number(!id || id !== chat.current.next), at: id };
+  const key = `${chat.current.key} ${clearings} ${view === "runs" || view === "traces"}`;
+  const shown = useRef(key);
+  shown.current = key;
   const onRun = (run: string, words: string): void => {
     setChats((all) => {
-      const title = all.find((it) => it.id === id)?.title ?? words.slice(0, 100);
-      return [{ id: run, title }, ...all.filter((it) => it.id !== id)].slice(0, MAX_CHATS);
+      const before = all.find((it) => it.id === id);
+      const earlier = [...(before?.earlier ?? []), ...(id ? [id] : [])];
+      return [
+        { id: run, title: before?.title ?? words.slice(0, 100), earlier },
+        ...all.filter((it) => it !== before),
+      ].slice(0, MAX_CHATS);
     });
     // The user may have gone elsewhere while the message was on its way.
-    if (chat.current.at !== id || ["runs", "traces"].includes(location.hash.split("/")[1] ?? "")) return;
+    if (shown.current !== key) return;
     chat.current.next = run;
     location.replace(`#/chat/${run}`);
   };
+  // The chat may have gone on in another tab, or since this address went into the history.
+  const later = view === "chat" ? chats.find((it) => it.earlier.includes(id ?? ""))?.id : undefined;
+  useEffect(() => void (later && location.replace(`#/chat/${later}`)), [later, id]);
 
   const content = (): JSX.Element => {
     if (needsKey) return <KeyForm onDone={() => setNeedsKey(false)} />;
     if (view === "traces") return <LocalTraces id={id} step={step} />;
     if (view === "runs") return id ? <RunPage key={id} id={id} step={step} /> : <RunList />;
-    return <Chat key={`${chat.current.key} ${clearings}`} opened={id} onRun={onRun} />;
+    return <Chat key={key} opened={id} onRun={onRun} />;
   };
   return (
     <>

@@ -150,4 +150,37 @@ test("the workspace, model and profile are those chosen, at a phone's width", as
     ["other", true, true],
   );
   assert(await page.getByRole("main").evaluate((main) => main.scrollWidth <= 360));
+  await page.reload();
+  await page.locator(".workspace.given", { hasText: "data" }).waitFor();
+});
+
+test("rendering drops no value, and no answer freezes the page", async () => {
+  await using app = await start(browser);
+  const table = "| a | b |\n|-|-|\n| $P(A|B)$ | 0.3 |\n| `x|y` | 0.4 |";
+  await app.say("Go", `From 5~10 and 20~30 \\[1\\][^a].\n\n${table}\n\nThen:\n$$\na = b\n- c\n$$\n\n[^a]: Source2020`);
+  await app.page.locator(".displayed .katex").waitFor();
+  for (const part of ["5~10 and 20~30 [1]", "0.3", "x|y", "0.4", "Source2020"]) await app.see(part);
+  assert.equal(await app.page.locator(".prose :is(del, li), .displayed").count(), 1);
+  await app.say("More", `$$\\def\\a{${"x".repeat(300)}}${"\\a".repeat(200)}$$`);
+  await app.see("\\def\\a{xxx");
+  await app.say("Again", "**a* ".repeat(30_000));
+  await app.page.locator(".prose > pre").waitFor();
+});
+
+test("neither a second tab nor a lost request forks the conversation", async () => {
+  await using app = await start(browser);
+  await app.page.route("**/v1/responses/run_*", (route) => route.abort(), { times: 1 });
+  await app.say("one", "First.");
+  await app.see("First.");
+  const other = await app.page.context().newPage();
+  await other.goto(app.page.url());
+  await other.getByText("First.").waitFor();
+  app.model.steps.push("Second.");
+  await other.locator("textarea").fill("two");
+  await other.keyboard.press("Enter");
+  await app.see("Second.");
+  await app.see("First.");
+  await app.say("three", "Third.");
+  await app.see("Third.");
+  assert.deepEqual(app.model.said("user"), ["one", "two", "three"]);
 });

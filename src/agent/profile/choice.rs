@@ -19,7 +19,7 @@ pub struct Profiles {
     /// For any request that names them.
     offered: Vec<Candidate>,
     settings: Arc<Settings>,
-    catalogue: Catalogue,
+    pub catalogue: Catalogue,
 }
 
 /// Compiling a profile's patterns takes longer than the rest of start-up, so a built-in one waits for its use.

@@ -26,6 +26,8 @@ pub struct Profile {
     /// As it was given.
     pub name: String,
     pub description: String,
+    /// As TOML, with all that it inherits.
+    pub source: String,
     pub settings: Arc<Settings>,
     /// The profile's settings that the environment overrides.
     pub overridden: Vec<String>,
@@ -68,7 +70,8 @@ impl Profile {
 
     fn load_one(name: &str, settings: &Settings, catalogue: &Catalogue) -> Result<(Self, Option<Name>), ProfileError> {
         let blame = |why: String| ProfileError::Whole { profile: name.to_owned(), why };
-        let file = File::parse(&flatten(name, catalogue)?).map_err(|flaw| blame(flaw.why))?;
+        let source = flatten(name, catalogue)?;
+        let file = File::parse(&source).map_err(|flaw| blame(flaw.why))?;
         let names = |names: Vec<Name>| names.into_iter().map(Name::into_inner).collect::<Vec<_>>();
         let preference = Preference {
             only: file.tools.map(names),
@@ -88,7 +91,13 @@ impl Profile {
         let profile = Self {
             name: name.to_owned(),
             description: file.description,
-            overridden: values.iter().map(|(name, _)| name).filter(|name| settings.is_given(name)).cloned().collect(),
+            source,
+            overridden: values
+                .iter()
+                .map(|(name, _)| name)
+                .filter(|name| settings.given(name).is_some())
+                .cloned()
+                .collect(),
             settings: Arc::new(settings.over(values.into_iter().collect())?),
             toolbox: Arc::new(toolbox),
             lacking,

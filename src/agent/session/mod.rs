@@ -1,6 +1,7 @@
 //! A run's link to its model: the budget, the numbering of events, and the sum of what was used.
 
 mod journal;
+mod rollout;
 mod truncation;
 
 use std::{mem::replace, sync::Arc, time::Duration};
@@ -9,6 +10,7 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use self::journal::Journal;
+pub use self::rollout::Step;
 use super::{
     Compaction, Event, Failure, Limit, ModelCall, Outcome, Purpose, Sink, Stop, context::Window, profile::Profile,
 };
@@ -30,6 +32,8 @@ pub struct Session {
     pub(super) leash: Leash,
     pub(super) window: Window,
     model_calls: u64,
+    /// How many sessions share the caps on tokens and cost.
+    sharers: u64,
     pub usage: Usage,
     pub warnings: Vec<String>,
 }
@@ -87,6 +91,7 @@ impl Session {
             asked,
             journal: Journal { sinks, events: 0, round: 0, is_delegated: false },
             model_calls: 0,
+            sharers: 1,
             usage: Usage::default(),
             warnings: Vec::new(),
         }
@@ -137,8 +142,8 @@ impl Session {
             (Limit::Rounds, self.journal.round >= most.max_rounds || rounds >= self.settings.max_rounds),
             (Limit::ModelCalls, self.model_calls >= most.max_model_calls),
             (Limit::Time, Instant::now() >= self.leash.deadline),
-            (Limit::Tokens, most.max_run_tokens.is_some_and(|most| tokens >= most)),
-            (Limit::Cost, most.max_run_cost.is_some_and(|most| self.cost() >= Some(most))),
+            (Limit::Tokens, most.max_run_tokens.is_some_and(|most| tokens * self.sharers >= most)),
+            (Limit::Cost, most.max_run_cost.is_some_and(|most| self.cost() >= Some(most / self.sharers as f64))),
         ];
         limits.into_iter().find(|(_, reached)| *reached).map_or(Ok(()), |(limit, _)| Err(Stop::Limit(limit)))
     }

@@ -30,6 +30,11 @@ pub struct ChatRequest {
     /// One of those that `/v1/profiles` lists.
     #[serde(rename = "agent-profile")]
     pub profile: Option<String>,
+    /// Independent rollouts, from 1 to 16, of which one is chosen.
+    #[serde(rename = "voting-rollouts")]
+    pub voting_rollouts: Option<u64>,
+    #[serde(rename = "voting-method")]
+    pub voting_method: Option<crate::config::VotingMethod>,
     /// The absolute path of a folder to work in.
     #[serde(rename = "workspace-root")]
     pub workspace_root: Option<String>,
@@ -63,6 +68,9 @@ pub struct ChatRequest {
         default,
         rename = "llm_extra_body",
         alias = "omit_generate_params",
+        alias = "voting_rollouts",
+        alias = "voting_method",
+        alias = "agent_profile",
         deserialize_with = "refuse_underscores"
     )]
     #[schemars(skip)]

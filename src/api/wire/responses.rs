@@ -37,6 +37,11 @@ pub struct ResponsesRequest {
     /// One of those that `/v1/profiles` lists.
     #[serde(rename = "agent-profile")]
     pub profile: Option<String>,
+    /// Independent rollouts, from 1 to 16, of which one is chosen.
+    #[serde(rename = "voting-rollouts")]
+    pub voting_rollouts: Option<u64>,
+    #[serde(rename = "voting-method")]
+    pub voting_method: Option<crate::config::VotingMethod>,
     /// The absolute path of a folder to work in.
     #[serde(rename = "workspace-root")]
     pub workspace_root: Option<String>,
@@ -73,6 +78,9 @@ pub struct ResponsesRequest {
         default,
         rename = "llm_extra_body",
         alias = "omit_generate_params",
+        alias = "voting_rollouts",
+        alias = "voting_method",
+        alias = "agent_profile",
         deserialize_with = "refuse_underscores"
     )]
     #[schemars(skip)]
@@ -138,6 +146,8 @@ impl ResponsesRequest {
             tool_choice: self.tool_choice,
             parallel_tool_calls: self.parallel_tool_calls,
             profile: self.profile,
+            voting_rollouts: self.voting_rollouts,
+            voting_method: self.voting_method,
             workspace_root: self.workspace_root,
             extra_body: self.extra_body,
             omitted_parameters: self.omitted_parameters,

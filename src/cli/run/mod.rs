@@ -22,6 +22,7 @@ use self::{
     screen::Screen,
 };
 use super::{
+    FAILURE, INTERRUPTED,
     flags::LogFormat,
     log,
     text::{harmless, harmless_json},
@@ -29,9 +30,8 @@ use super::{
 use crate::{Agent, Conversation, Error, Run, Task, runs::Stored, tools::Question};
 
 const NO_OUTPUT: &str = "cannot write to standard output";
-const FAILURE: u8 = 1;
+
 const LIMIT: u8 = 3;
-const INTERRUPTED: u8 = 130;
 
 struct Session {
     agent: Agent,

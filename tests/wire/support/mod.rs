@@ -297,6 +297,14 @@ pub fn texts(request: &Value, role: &str) -> Vec<String> {
     messages.filter_map(|message| message["content"].as_str().map(str::to_owned)).collect()
 }
 
+pub fn question(request: &Value) -> String {
+    texts(request, "user").into_iter().next().unwrap_or_default()
+}
+
+pub fn lines_of(rows: impl IntoIterator<Item = Value>) -> String {
+    rows.into_iter().map(|row| format!("{row}\n")).collect()
+}
+
 pub fn tool_names(request: &Value) -> Vec<&str> {
     request["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["function"]["name"].as_str()).collect()
 }

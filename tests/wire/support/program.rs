@@ -9,7 +9,7 @@ use std::{
 
 use pty_process::blocking::Pty;
 
-use super::{Setup, Step, eventually};
+use super::{Setup, Step, Value, decide, eventually};
 
 pub struct Ran {
     pub code: i32,
@@ -50,6 +50,16 @@ impl Setup {
         let output = child.wait_with_output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Ran { code: output.status.code().unwrap(), out, err }
+    }
+
+    /// Has the model answer every request in this way.
+    pub fn always(&self, reply: impl Fn(&Value) -> Step + Send + Sync + 'static) {
+        let reply = Arc::new(reply);
+        self.backend.script(std::iter::repeat_n(reply, 3000).map(|reply| decide(move |request| reply(request))));
+    }
+
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.home.join(path)).unwrap()).unwrap()
     }
 
     /// Of 80 columns.

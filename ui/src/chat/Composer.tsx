@@ -2,6 +2,7 @@ import { ArrowUp, FileText, Paperclip, Square, X } from "lucide";
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { dataUrl, reason } from "../format";
+import { useKept } from "../hooks";
 import { Icon } from "../parts/Icon";
 import { Notice } from "../parts/Notice";
 import type { InputPart } from "../types";
@@ -30,7 +31,7 @@ function partOf({ file, url }: Attachment): InputPart {
 }
 
 export function Composer({ placeholder, onSend, onStop, children }: Props): JSX.Element {
-  const [text, setText] = useState("");
+  const [text, setText] = useKept("draft");
   const [attached, setAttached] = useState<Attachment[]>([]);
   const [error, setError] = useState("");
   const [isSending, setSending] = useState(false);

@@ -2,7 +2,7 @@
 import { FileText, ListTree, MessageCircleQuestionMark } from "lucide";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { get } from "../api";
+import { get, patiently } from "../api";
 import { FileList, InWorkspace } from "../files/Files";
 import { cost, duration, tokens, words } from "../format";
 import { useLoad } from "../hooks";
@@ -14,7 +14,7 @@ import { Card } from "../steps/Card";
 import { isPicture, type Step } from "../trace/transcript";
 import { useRun } from "../trace/use-run";
 import type { InputItem, InputPart, List, Run } from "../types";
-import { endingOf, type Ending } from "./requests";
+import { canContinue, endingOf, type Ending } from "./requests";
 
 const MAX_STEPS = 30;
 
@@ -27,8 +27,11 @@ interface Props {
 }
 
 export function Exchange({ id, filesSince, onEnd }: Props): JSX.Element {
-  const { run, transcript, isWhole, error } = useRun(id);
-  const inputs = useLoad(() => get<List<InputItem>>(`responses/${id}/input_items`, { order: "asc" }), [id]);
+  const { run, transcript, isWhole, isLost, error } = useRun(id);
+  const inputs = useLoad(
+    () => patiently(() => get<List<InputItem>>(`responses/${id}/input_items`, { order: "asc" })),
+    [id],
+  );
   const ended = useLoad(async () => (isWhole && run ? endingOf(run) : undefined), [isWhole]);
   const [ending, fault] = [ended.value, error ?? ended.error];
   useEffect(() => void ((ending || fault) && onEnd(ending ?? null)), [ending, fault]);
@@ -47,6 +50,7 @@ export function Exchange({ id, filesSince, onEnd }: Props): JSX.Element {
           {ending && <Footer run={run} seconds={transcript.seconds} />}
         </InWorkspace>
       )}
+      <Notice tone="warning" text={isLost ? "The server cannot be reached. Trying again." : ""} />
       <Notice text={fault} />
     </article>
   );
@@ -95,10 +99,14 @@ function Work({ steps, isLive }: { steps: Step[]; isLive: boolean }): JSX.Elemen
   );
 }
 
-function Result({ ending: { run, question, sources } }: { ending: Ending }): JSX.Element {
+function Result({ ending }: { ending: Ending }): JSX.Element {
+  const { run, question, sources } = ending;
+  const leftOut = canContinue(ending)
+    ? ""
+    : "This message is left out of the conversation. Your next goes on from the one before.";
   const remarks: Record<string, string> = {
     cancelled: "Stopped. The conversation is kept.",
-    interrupted: "The server stopped during this run. Your next message goes on from the one before.",
+    interrupted: "The server stopped during this run.",
     incomplete: `The run reached its ${words(run.termination ?? "limit")}, so this is its best answer so far.`,
   };
   return (
@@ -115,7 +123,7 @@ function Result({ ending: { run, question, sources } }: { ending: Ending }): JSX
       )}
       <Sources sources={sources} />
       <Notice text={run.error} />
-      {[remarks[run.status], ...(run.warnings ?? [])].map((text) => (
+      {[remarks[run.status], leftOut, ...(run.warnings ?? [])].map((text) => (
         <Notice key={text} tone="warning" text={text} />
       ))}
     </>

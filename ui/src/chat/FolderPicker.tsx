@@ -11,12 +11,14 @@ import type { Folders } from "../types";
 
 interface Props {
   start: string;
+  /** A conversation that has a workspace keeps it unless another is chosen. */
+  mayClear: boolean;
   /** With an empty path for no choice. */
   onPick: (path: string) => void;
   onClose: () => void;
 }
 
-export function FolderPicker({ start, onPick, onClose }: Props): JSX.Element {
+export function FolderPicker({ start, mayClear, onPick, onClose }: Props): JSX.Element {
   const [path, go] = useState(start);
   const [typed, setTyped] = useState(start);
   const { value: here, error } = useLoad(() => get<Folders>("folders", { path }), [path]);
@@ -58,7 +60,7 @@ export function FolderPicker({ start, onPick, onClose }: Props): JSX.Element {
         <small>The agent can read, change and delete anything in its workspace.</small>
       )}
       <div class="bar end">
-        {start && (
+        {start && mayClear && (
           <button class="quiet" onClick={() => onPick("")}>
             Choose none
           </button>

@@ -48,7 +48,7 @@ export function Options({ choices, profiles, inherited, onChange }: Props): JSX.
         list="models"
         placeholder={profiles?.backend_model ?? "Model"}
         value={choices.model}
-        onInput={(event) => onChange({ model: event.currentTarget.value, profile: "" })}
+        onInput={(event) => onChange({ model: event.currentTarget.value })}
       />
       <datalist id="models">
         {[...new Set(recent.map((run) => run.backend_model))].map((model) => (
@@ -58,7 +58,7 @@ export function Options({ choices, profiles, inherited, onChange }: Props): JSX.
       <select
         aria-label="Profile"
         title="Profile"
-        value={choices.profile || profiles?.data[0]?.id}
+        value={(profiles?.data.find(({ id }) => id === choices.profile) ?? profiles?.data[0])?.id}
         onChange={(event) => onChange({ profile: event.currentTarget.value })}
       >
         {profiles?.data.map(({ id, description }) => (
@@ -67,7 +67,9 @@ export function Options({ choices, profiles, inherited, onChange }: Props): JSX.
           </option>
         ))}
       </select>
-      {isPicking && <FolderPicker start={choices.workspace} onPick={pick} onClose={() => setPicking(false)} />}
+      {isPicking && (
+        <FolderPicker start={choices.workspace} mayClear={!inherited} onPick={pick} onClose={() => setPicking(false)} />
+      )}
     </>
   );
 }

@@ -1,6 +1,6 @@
 /** A chat is a chain of stored responses, and its address is the latest one's. */
-import { get, post } from "../api";
-import type { InputItem, InputPart, OutputItem, Run, Source } from "../types";
+import { ApiError, get, patiently, post } from "../api";
+import type { InputItem, InputPart, OutputItem, Profiles, Run, Source } from "../types";
 
 const ASK_USER = {
   type: "function",
@@ -36,14 +36,22 @@ export async function chainOf(id: string): Promise<{ ids: string[]; choices: Cho
   const [latest, ids] = [await get<Run>(`runs/${id}`), [] as string[]];
   for (let run: Run | null = latest; run;) {
     ids.unshift(run.id);
-    run = run.previous_run_id ? await get<Run>(`runs/${run.previous_run_id}`).catch(() => null) : null;
+    run = run.previous_run_id ? await get<Run>(`runs/${run.previous_run_id}`).catch(unlessGone) : null;
   }
+  // A run that was interrupted hands nothing on, so a folder that the user chose is named again.
+  const workspace = latest.workspace?.endsWith("/agent_workspace") === false ? latest.workspace : "";
   const model = latest.model.startsWith("RH--") ? latest.backend_model : "";
-  return { ids, choices: { model, profile: latest.profile, workspace: "" } };
+  const { data } = await get<Profiles>("profiles", { model: labelOf(model) });
+  return { ids, choices: { model, profile: latest.profile === data[0]?.id ? "" : latest.profile, workspace } };
+}
+
+function unlessGone(error: unknown): null {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
 }
 
 export async function endingOf(run: Run): Promise<Ending> {
-  const { output } = await get<{ output: OutputItem[] }>(`responses/${run.id}`);
+  const { output } = await patiently(() => get<{ output: OutputItem[] }>(`responses/${run.id}`));
   const sources = output.flatMap((item) => item.content ?? []).flatMap((part) => part.annotations ?? []);
   const call = output.find((item) => item.type === "function_call");
   const { question = "", context = "" } = JSON.parse(call?.arguments ?? "{}");

@@ -3,8 +3,9 @@ import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import { pictureOf, Workspace, type Files } from "../files/workspace";
 import { render, sanitise } from "./render";
 
-/** Longer text is shown as it is, since some of it would take the parser minutes. */
+/** Longer text, or a paragraph with more marks, is shown as it is, since some of it would take the parser minutes. */
 const MAX_CHARS = 200_000;
+const MAX_MARKS = 2000;
 const MAX_PICTURES = 40;
 
 /** `at` is the file that the text is from, where its relative links start. */
@@ -22,7 +23,7 @@ export function Markdown({ text, at = "" }: { text: string; at?: string }): JSX.
     // What scrolls must be within the keyboard's reach.
     all("pre, table, .displayed").forEach((block) => (block.tabIndex = 0));
     const [formulas, blocks] = [all("[data-tex]"), all("pre > code[class]")];
-    if (formulas.length) void import("./maths").then(({ typeset }) => formulas.forEach(typeset));
+    if (formulas.length) void import("./maths").then(({ typeset }) => typeset(formulas));
     if (blocks.length) void colour(blocks);
   }, [text, files]);
   return <div class="prose" ref={holder} />;
@@ -31,7 +32,9 @@ export function Markdown({ text, at = "" }: { text: string; at?: string }): JSX.
 function nodesOf(text: string): Node {
   const asTyped = Object.assign(document.createElement("pre"), { textContent: text });
   try {
-    return text.length > MAX_CHARS ? asTyped : render(text);
+    const isDense = (block: string): boolean =>
+      !block.startsWith("|") && block.split(/[*$[]|\b_|\\\(/).length > MAX_MARKS;
+    return text.length > MAX_CHARS || text.split("\n\n").some(isDense) ? asTyped : render(text);
   } catch {
     // Deep nesting overflows the parser's stack.
     return asTyped;

@@ -7,17 +7,22 @@ const ATTRIBUTES = ["href", "title", "align", "start", "class", "data-tex", "dat
 /** `$5 and $10` is not maths: a formula touches its dollar signs, and no digit follows. */
 const FORMULA = /^(?:\$\$([^]+?)\$\$|\\\[([^]+?)\\\]|\\\((.+?)\\\)|\$(?!\s)([^$\n`]+?)(?<!\s)\$(?![\w{(]))/;
 
+const IN_A_CELL = /`[^`]+`|\$(?!\s)[^$]+?(?<!\s)\$(?![\w{(])/g;
+const HIDDEN_BAR = "\uE000";
+/** Such as a citation, or a price range. */
+const NOT_MATHS = /^(?:\\\[[\d,\s–-]+\\\]|\$\$ [a-z ]+ \$\$)$/;
+
 const escape = (text: string): string => text.replace(/[&<>"]/g, (it) => `&#${it.charCodeAt(0)};`);
 
 function maths(level: "block" | "inline"): TokenizerAndRendererExtension {
   return {
     name: `${level}-maths`,
     level,
-    start: (text) => (level === "inline" ? text.match(/\$|\\[([]/)?.index : undefined),
+    start: (text) => (level === "inline" ? text.match(/\$|\\[([]/)?.index : text.match(/\n *(?:\$\$|\\\[)/)?.index),
     tokenizer(text) {
       const [raw, ...groups] = FORMULA.exec(text) ?? [];
       const isDisplayed = Boolean(groups[0] ?? groups[1]);
-      if (!raw || (level === "block" && !isDisplayed)) return undefined;
+      if (!raw || NOT_MATHS.test(raw) || (level === "block" && !isDisplayed)) return undefined;
       return { type: `${level}-maths`, raw, tex: groups.join(""), isDisplayed };
     },
     renderer: ({ raw, tex, isDisplayed }) =>
@@ -29,7 +34,19 @@ const markdown = new Marked({
   breaks: true,
   extensions: [maths("block"), maths("inline")],
   // Markup is shown as it was typed.
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  tokenizer: {
+    html: () => undefined,
+    tag: () => undefined,
+    // A single tilde means "about", and a footnote is no link. `false` leaves the rest to the parser.
+    del: (text) => (text.startsWith("~~") ? false : undefined),
+    def: (text) => (text.trimStart().startsWith("[^") ? undefined : false),
+  },
+  // A bar within a formula or code does not end a table's cell.
+  hooks: {
+    preprocess: (text) =>
+      text.replace(/^ *\|.*/gm, (row) => row.replace(IN_A_CELL, (span) => span.replace(/(?<!\\)\|/g, HIDDEN_BAR))),
+    postprocess: (html) => html.replaceAll(HIDDEN_BAR, "|"),
+  },
   renderer: {
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
     // Loading a picture from elsewhere would tell that site what is in its URL.

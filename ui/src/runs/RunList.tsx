@@ -2,7 +2,7 @@ import { History } from "lucide";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { get } from "../api";
-import { useLoad, useSettled } from "../hooks";
+import { useKept, useLoad, useSettled } from "../hooks";
 import { Empty, Notice, Waiting } from "../parts/Notice";
 import type { List, Run } from "../types";
 import { RunTable, SearchBox } from "./RunTable";
@@ -11,7 +11,7 @@ const PAGE = 100;
 const REFRESH_MS = 5000;
 
 export function RunList(): JSX.Element {
-  const [typed, setTyped] = useState("");
+  const [typed, setTyped] = useKept("search");
   const search = useSettled(typed.trim());
   return (
     <div class="page">

@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import { get, isLive, post } from "../api";
 import { FileList, InWorkspace } from "../files/Files";
 import { reason } from "../format";
+import { useLoad } from "../hooks";
 import { Icon } from "../parts/Icon";
 import { Notice, Waiting } from "../parts/Notice";
 import { useRun } from "../trace/use-run";
@@ -11,6 +12,7 @@ import { TraceView } from "./TraceView";
 
 export function RunPage({ id, step }: { id: string; step?: string }): JSX.Element {
   const { run, transcript, isWhole, error } = useRun(id);
+  const isAChat = useLoad(() => get(`responses/${id}/input_items`, { limit: 1 }), []).value !== undefined;
   const [fault, setFault] = useState("");
   return (
     <div class="page">
@@ -19,6 +21,11 @@ export function RunPage({ id, step }: { id: string; step?: string }): JSX.Elemen
           <Icon of={ArrowLeft} /> Runs
         </a>
         <code>{id}</code>
+        {isAChat && (
+          <a class="quiet" href={`#/chat/${id}`}>
+            Open as chat
+          </a>
+        )}
         {run?.previous_run_id && (
           <a class="quiet" href={`#/runs/${run.previous_run_id}`}>
             Previous run

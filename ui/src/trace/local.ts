@@ -17,7 +17,7 @@ export async function readTrace(file: File): Promise<Transcript> {
     } catch {
       // A crash can cut the last row short.
       if (at < lines.length - 1 || at === 0)
-        throw new Error(`${file.name}, line ${at + 1}: this is not a row of a trace in UTF-8.`);
+        throw new Error(`${file.name}, line ${at + 1}: this is not a row of JSON from a trace.`);
     }
   });
   if (!transcript.first) throw new Error(`${file.name} is empty.`);

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
-import { follow, get } from "../api";
+import { follow, get, patiently } from "../api";
 import { reason } from "../format";
-import type { Run } from "../types";
+import type { Row, Run } from "../types";
 import { Transcript } from "./transcript";
 
 const REDRAW_MS = 120;
@@ -11,6 +11,8 @@ export interface Followed {
   run?: Run;
   /** The run has ended, and every row is here. */
   isWhole?: boolean;
+  /** The server cannot be reached just now. */
+  isLost?: boolean;
   error?: string;
 }
 
@@ -24,21 +26,20 @@ export function useRun(id: string): Followed {
     const redrawSoon = (): void => {
       timer ||= setTimeout(() => {
         timer = 0;
-        update({});
+        update({ isLost: false });
       }, REDRAW_MS);
     };
     const watch = async (): Promise<void> => {
-      update({ run: await get<Run>(`runs/${id}`) });
-      const run = await follow(
-        id,
-        (rows) => {
-          rows.forEach((row) => followed.transcript.add(row));
-          redrawSoon();
-        },
-        leaving.signal,
-      );
+      const { signal } = leaving;
+      const onLost = (): void => update({ isLost: true });
+      update({ run: await patiently(() => get<Run>(`runs/${id}`), signal, onLost) });
+      const take = (rows: Row[]): void => {
+        rows.forEach((row) => followed.transcript.add(row));
+        redrawSoon();
+      };
+      const run = await follow(id, { take, onLost, signal });
       clearTimeout(timer);
-      update({ run, isWhole: true });
+      update({ run, isWhole: true, isLost: false });
     };
     watch().catch((error) => update({ error: reason(error) }));
     return () => leaving.abort();

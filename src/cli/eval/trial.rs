@@ -1,0 +1,140 @@
+//! From flags and settings to solvers and a scorer.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Url;
+
+use super::flags::{Scoring, Trial};
+use crate::{
+    config::{PROFILE_SETTINGS, Secret, Settings, literesearcher},
+    eval::{Rule, Scorer, Solver, dataset::ANSWER_DUMPS},
+    runs::{Equipment, Options, Runs, Surroundings, digest, equipment},
+};
+
+const DEFAULT_WORKERS: u32 = 20;
+
+/// A whole number from one of LiteResearcher's variables.
+pub fn count_in(settings: &Settings, name: &str, most: u32) -> Result<Option<u32>> {
+    let read = |text: &str| {
+        text.parse()
+            .ok()
+            .filter(|count| (1..=most).contains(count))
+            .with_context(|| format!("{name} must be from 1 to {most}"))
+    };
+    settings.variable(name).map(read).transpose()
+}
+
+impl Scoring {
+    /// For each of the model's servers, with `more` over them.
+    pub fn settings(&self, more: &[(&'static str, &Option<String>)]) -> Result<Vec<Settings>> {
+        let own = [("JUDGE_MODEL", &self.judge_model), ("JUDGE_API_BASE", &self.judge_url)];
+        let given = own.iter().chain(more).filter_map(|(name, value)| Some((*name, (*value).clone()?)));
+        Ok(literesearcher::translate(&crate::cli::settings()?.with(given)?)?)
+    }
+
+    pub fn workers(&self, settings: &Settings) -> Result<usize> {
+        Ok(self.workers.or(count_in(settings, "MAX_WORKERS", 10_000)?).unwrap_or(DEFAULT_WORKERS) as usize)
+    }
+
+    pub fn scorer(&self, settings: &Settings, usual: Option<Rule>) -> Result<Scorer> {
+        ensure!((0.0..=1.0).contains(&self.tolerance), "--tolerance must be from 0 to 1");
+        let is_off = settings
+            .variable("SUMMARY_ENABLE")
+            .is_some_and(|it| ["false", "0", "no", "off"].contains(&&*it.to_lowercase()));
+        let general = if settings.judge_model.is_some() { Rule::Judge } else { Rule::Exact };
+        let rule = self.scorer.or(is_off.then_some(Rule::None)).or(usual).unwrap_or(general);
+        Ok(Scorer::new(rule, self.tolerance, equipment::judge(settings)?)?)
+    }
+}
+
+impl Trial {
+    pub fn settings(&self, vote: Option<u64>) -> Result<Vec<Settings>> {
+        let given = [
+            ("MODEL_NAME", &self.model),
+            ("TEMPERATURE", &self.temperature),
+            ("TOP_P", &self.top_p),
+            ("PRESENCE_PENALTY", &self.presence_penalty),
+            ("VOTING_ROLLOUTS", &vote.map(|count| count.to_string())),
+        ];
+        let block = |settings: &Settings| {
+            let own = settings.given("BLOCKED_URLS").map(|pattern| format!("(?:{pattern})|")).unwrap_or_default();
+            Ok(settings.with([("BLOCKED_URLS", format!("{own}(?:{ANSWER_DUMPS})"))])?)
+        };
+        self.scoring.settings(&given)?.iter().map(block).collect()
+    }
+
+    /// Its runs go into `folder/traces`. It can reach neither that folder nor the dataset.
+    pub async fn own_solver(&self, settings: Settings, folder: &Path, dataset: &Path) -> Result<Solver> {
+        let (workers, directory) = (self.scoring.workers(&settings)?, folder.join("traces"));
+        let protected: Vec<PathBuf> = vec![folder.to_owned(), dataset.canonicalize()?];
+        let equipment =
+            Equipment::assemble(&self.agent, Arc::new(settings), Surroundings { protected, ..Surroundings::default() })
+                .await?;
+        let profile = equipment.profiles.for_model(&equipment.default_model)?;
+        let (max_concurrent, max_queued) = (workers, workers);
+        let options = Options {
+            directory,
+            max_concurrent,
+            max_queued,
+            shares: Default::default(),
+            input_wrapper: false,
+            output_wrapper: false,
+        };
+        Ok(Solver::Own { runs: Arc::new(Runs::new(options, equipment)?), profile })
+    }
+
+    /// An agent may say nothing for as long as a whole run takes.
+    pub fn remote_solver(&self, settings: &Settings, url: &Url) -> Result<Solver> {
+        let waits = ["LLM_TIMEOUT_SECONDS", "LLM_IDLE_TIMEOUT_SECONDS"]
+            .into_iter()
+            .filter(|name| settings.given(name).is_none());
+        let patient = settings.with(waits.map(|name| (name, settings.max_runtime.as_secs_f64().to_string())))?;
+        let key = settings.variable("AGENT_API_KEY").map(Secret::new);
+        Ok(Solver::Remote(Arc::new(equipment::consultant(
+            &patient,
+            self.model.as_deref().unwrap_or("RH"),
+            Some(url),
+            key.as_ref(),
+        )?)))
+    }
+
+    /// All that bears on a result. Addresses are left out for our own agent, since a local model's port changes.
+    pub fn conditions(&self, solver: &Solver) -> BTreeMap<String, String> {
+        let settings = solver.settings();
+        let short = |text: &str| digest(&[text.as_bytes()])[..12].to_owned();
+        let given = PROFILE_SETTINGS
+            .iter()
+            .chain(&["MODEL_NAME"])
+            .filter_map(|name| Some((*name, settings.given(name)?.to_owned())));
+        let particular = match solver {
+            Solver::Own { runs, profile } => vec![
+                (
+                    "profile",
+                    format!("{} ({})", profile.name.rsplit('/').next().unwrap_or_default(), short(&profile.source)),
+                ),
+                (
+                    "role prompts",
+                    Some(runs.equipment.role_prompts.concat())
+                        .filter(|it| !it.is_empty())
+                        .map(|it| short(&it))
+                        .unwrap_or_default(),
+                ),
+                ("tools", profile.toolbox.names().join(", ")),
+                ("network", if runs.equipment.sandboxes.has_network() { "on" } else { "off" }.to_owned()),
+            ],
+            Solver::Remote(agent) => agent
+                .settings
+                .api_base
+                .iter()
+                .map(|url| ("agent", url.origin().ascii_serialization() + url.path()))
+                .collect(),
+        };
+        let all = given.chain(particular).chain(self.seed.map(|seed| ("seed", seed.to_string())));
+        all.filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+}

@@ -1,0 +1,138 @@
+//! Where the values of settings come from, and which wins.
+
+use std::{collections::HashMap, path::Path, sync::Arc};
+
+use reqwest::Url;
+
+use super::{ConfigError, SETTINGS, Secret, Settings, dotenv, read_text};
+
+#[derive(Clone)]
+pub struct Source {
+    origin: &'static str,
+    values: Arc<HashMap<String, String>>,
+}
+
+impl Source {
+    fn new(origin: &'static str, values: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self { origin, values: Arc::new(values.into_iter().collect()) }
+    }
+}
+
+impl Settings {
+    /// The process environment wins over `env_file`, which need not exist. An empty value counts as unset.
+    pub fn load(env_file: &Path) -> Result<Self, ConfigError> {
+        Self::load_under(env_file, HashMap::new())
+    }
+
+    /// `given` wins over both.
+    pub fn load_under(env_file: &Path, given: HashMap<String, String>) -> Result<Self, ConfigError> {
+        if let Some(name) =
+            given.keys().find(|name| !SETTINGS.iter().any(|setting| setting.names.contains(&name.as_str())))
+        {
+            return Err(ConfigError::Unknown(name.clone()));
+        }
+        let environment = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_string_lossy().into_owned())));
+        let mut sources = vec![Source::new("the arguments", given), Source::new("the environment", environment)];
+        // A folder of that name is a Python virtual environment.
+        if env_file.exists() && !env_file.is_dir() {
+            sources.push(Source::new(
+                ".env",
+                dotenv::parse(&read_text(env_file)?).map_err(|reason| ConfigError::file(env_file, reason))?,
+            ));
+        }
+        Self::from_sources(sources)
+    }
+
+    /// With these values over all others. An empty one takes a setting back to its default.
+    pub fn with<'a>(&self, values: impl IntoIterator<Item = (&'a str, String)>) -> Result<Self, ConfigError> {
+        let given = Source::new("the arguments", values.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        let mut sources = self.sources.clone();
+        for source in
+            sources.iter_mut().filter(|source| given.values.keys().any(|name| source.values.contains_key(name)))
+        {
+            Arc::make_mut(&mut source.values).retain(|name, _| !given.values.contains_key(name));
+        }
+        Self::from_sources([given].into_iter().chain(sources).collect())
+    }
+
+    /// For a model at another address. Without a `key` of its own it gets `API_KEY` only if the address is the same.
+    pub fn for_endpoint(&self, base: &Url, key: Option<&Secret>) -> Result<Self, ConfigError> {
+        let plain = |url: &Url| url.as_str().trim_end_matches('/').to_owned();
+        let is_the_same = self.api_base.as_ref().is_some_and(|own| plain(own) == plain(base));
+        let key = key.or(self.api_key.as_ref().filter(|_| is_the_same)).map_or("", Secret::expose);
+        let cleared = ["API_PROTOCOL", "ANTHROPIC_WORKSPACE_ID"]
+            .into_iter()
+            .filter(|_| !is_the_same)
+            .map(|name| (name, String::new()));
+        self.with(cleared.chain([("API_BASE", base.to_string()), ("API_KEY", key.to_owned())]))
+    }
+
+    /// A variable as it was given, also one that is none of Rhea's settings.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.sources
+            .iter()
+            .filter_map(|source| source.values.get(name))
+            .map(|text| text.trim())
+            .find(|text| !text.is_empty())
+    }
+
+    /// A setting as it was given, under any of its names.
+    pub fn given(&self, name: &str) -> Option<&str> {
+        let setting = SETTINGS.iter().find(|setting| setting.names[0] == name)?;
+        find(&self.sources, setting.names).map(|(_, _, text)| text)
+    }
+
+    /// With a profile's values in place of the defaults.
+    pub fn over(&self, values: HashMap<String, String>) -> Result<Self, ConfigError> {
+        Self::from_sources(self.sources.iter().cloned().chain([Source::new("the profile", values)]).collect())
+    }
+
+    /// Why `text` will not do for a setting, whatever the environment holds.
+    pub fn fault_in(name: &str, text: &str) -> Option<String> {
+        let values = HashMap::from([(name.to_owned(), text.to_owned())]);
+        match Self::from_sources(vec![Source::new("the profile", values)]) {
+            Err(ConfigError::Value { reason, .. }) => Some(reason),
+            _ => None,
+        }
+    }
+
+    /// The keys that must not appear in a tool's result.
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let services = [
+            &self.serper_key,
+            &self.brave_key,
+            &self.tavily_key,
+            &self.openalex_key,
+            &self.semantic_scholar_key,
+            &self.jina_key,
+            &self.scrapedo_key,
+            &self.mineru_token,
+            &self.judge_key,
+        ];
+        services
+            .into_iter()
+            .flatten()
+            .chain(&self.api_key)
+            .chain(&self.server_api_keys)
+            .filter(|key| !key.could_be_a_word())
+    }
+}
+
+/// The name under which it was given, where, and its text.
+fn find<'a>(sources: &'a [Source], names: &[&'static str]) -> Option<(&'static str, &'static str, &'a str)> {
+    let within = |source: &'a Source| {
+        names.iter().filter_map(|name| Some((*name, source.origin, source.values.get(*name)?.trim())))
+    };
+    sources.iter().flat_map(within).find(|(_, _, text)| !text.is_empty())
+}
+
+pub fn look_up<T>(
+    sources: &[Source],
+    names: &[&'static str],
+    default: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<T, ConfigError> {
+    let (name, origin, text) = find(sources, names).unwrap_or((names[0], "the defaults", default));
+    parse(text).map_err(|reason| ConfigError::Value { name, origin, reason })
+}

@@ -1,0 +1,195 @@
+//! More accuracy for more compute: several rollouts of one run, each in its own copy of the workspace.
+
+mod choice;
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::task::spawn_blocking;
+
+use super::{
+    Equipment, Report, RunId,
+    admission::Slot,
+    records::{Heading, TraceFile},
+};
+use crate::{
+    agent::{Agent, Contract, Conversation, Failure, Outcome, Session, Sink, Step, profile::Profile},
+    config::{Folders, Settings, VotingMethod},
+    message::{Message, answer},
+    sandbox,
+    tools::{ASK_USER, ToolContext},
+    workspace::{Fork, Workspace},
+};
+
+#[derive(Clone, Copy)]
+pub struct Voting {
+    pub rollouts: u64,
+    pub method: VotingMethod,
+}
+
+impl Voting {
+    pub fn of(settings: &Settings) -> Self {
+        Self { rollouts: settings.voting_rollouts, method: settings.voting_method }
+    }
+}
+
+/// The loop's part of a run, done once or several times.
+pub struct Work<'a> {
+    pub equipment: &'a Equipment,
+    pub profile: &'a Profile,
+    pub model: &'a str,
+    pub contract: &'a Contract,
+    pub instructions: &'a [&'a str],
+    pub tools: &'a Arc<ToolContext>,
+    pub voting: Voting,
+    /// For the copies, while they last. No run may reach it.
+    pub copies: PathBuf,
+    /// Gets a trace of each rollout.
+    pub traces: Option<PathBuf>,
+    /// The run has one slot. `Some` lets another rollout work meanwhile.
+    pub spare_slot: &'a (dyn Fn() -> Option<Slot> + Sync),
+}
+
+struct Rollout {
+    number: u64,
+    report: Report,
+    steps: Vec<Step>,
+    fork: Fork,
+    changed: Vec<PathBuf>,
+    /// Its answer and its changes.
+    ballot: (String, [u8; 32]),
+}
+
+impl Work<'_> {
+    /// With `keeps_history`, also returns the conversation as it then stands.
+    pub async fn run(
+        &self,
+        session: &mut Session,
+        conversation: Conversation,
+        keeps_history: bool,
+    ) -> (Outcome, Vec<Message>) {
+        let chosen =
+            if self.voting.rollouts > 1 { Some(Box::pin(self.vote(session, &conversation)).await) } else { None };
+        let mut agent = Agent::new(session, self.profile, self.contract, self.tools);
+        let outcome = match chosen {
+            Some((outcome, steps)) => {
+                agent.adopt(self.instructions, conversation, steps).await;
+                outcome
+            }
+            None => agent.run(self.instructions, conversation).await,
+        };
+        (outcome, if keeps_history { agent.into_history() } else { Vec::new() })
+    }
+
+    async fn vote(&self, session: &mut Session, conversation: &Conversation) -> (Outcome, Vec<Step>) {
+        let broken = |why: String| (Outcome::Failed(Failure::Internal(why)), Vec::new());
+        let copies = scopeguard::guard(self.copies.clone(), |copies| drop(sandbox::remove_tree(&copies)));
+        let (mut rollouts, fault) = self.roll_out(session, conversation).await;
+        rollouts.iter().for_each(|rollout| session.usage += rollout.report.usage);
+        if session.is_cancelled() {
+            return (Outcome::Cancelled, Vec::new());
+        }
+        if rollouts.is_empty() {
+            return broken(fault.unwrap_or_default());
+        }
+        fault.into_iter().for_each(|fault| session.warn(fault));
+        let winner = choice::choose(self.voting.method, &rollouts, session, conversation).await;
+        let Rollout { report: Report { mut outcome, warnings, .. }, steps, fork, .. } = rollouts.swap_remove(winner);
+        warnings.into_iter().for_each(|warning| session.warn(warning));
+        if session.is_cancelled() {
+            return (Outcome::Cancelled, Vec::new());
+        }
+        let (Outcome::Answered(text) | Outcome::CutShort { text, .. }) = &mut outcome else { return (outcome, steps) };
+        *text = text.replace(&*fork.root.to_string_lossy(), &self.tools.workspace.folders.root.to_string_lossy());
+        let kept = fork.root.clone();
+        match spawn_blocking(move || fork.apply()).await.map_err(io::Error::from).flatten() {
+            Ok(remarks) => remarks.into_iter().for_each(|remark| session.warn(remark)),
+            Err(error) => {
+                scopeguard::ScopeGuard::into_inner(copies);
+                return broken(format!(
+                    "the chosen rollout's changes could not all be applied ({error}); they are in {}",
+                    kept.display()
+                ));
+            }
+        }
+        let _ = spawn_blocking(move || drop(copies)).await;
+        (outcome, steps)
+    }
+
+    /// In their order, and why any other could not be made. It never waits for a slot, so it cannot deadlock.
+    async fn roll_out(&self, session: &Session, conversation: &Conversation) -> (Vec<Rollout>, Option<String>) {
+        let (mut working, mut ended, mut fault) = (FuturesUnordered::new(), Vec::<Rollout>::new(), None);
+        let (mut next, mut has_own_slot) = (0, true);
+        loop {
+            let is_decided =
+                self.voting.method == VotingMethod::Vote && choice::has_majority(&ended, self.voting.rollouts);
+            while next < self.voting.rollouts && !is_decided && fault.is_none() && (next == 0 || !session.is_stopped())
+            {
+                let spare = if std::mem::take(&mut has_own_slot) {
+                    None
+                } else {
+                    Some(match (self.spare_slot)() {
+                        Some(slot) => slot,
+                        None => break,
+                    })
+                };
+                let rollout = self.one(next, session, conversation.clone());
+                working.push(async move { (rollout.await, spare.is_none()) });
+                next += 1;
+            }
+            let Some((rollout, was_own)) = working.next().await else { break };
+            has_own_slot |= was_own;
+            match rollout {
+                Ok(rollout) => ended.push(rollout),
+                Err(error) => {
+                    fault = Some(format!("the workspace could not be copied for a rollout, or read after it: {error}"))
+                }
+            }
+        }
+        ended.sort_by_key(|rollout| rollout.number);
+        (ended, fault)
+    }
+
+    async fn one(&self, number: u64, parent: &Session, conversation: Conversation) -> io::Result<Rollout> {
+        let (id, real, Equipment { reach, sandboxes, .. }) =
+            (RunId::new(), &self.tools.workspace.folders, self.equipment);
+        let (origin, root, protected) =
+            (real.root.clone(), self.copies.join((number + 1).to_string()), reach.protected.clone());
+        let folder = self.traces.as_ref().map(|traces| traces.join((number + 1).to_string()));
+        let heading = folder.as_ref().map(|folder| Heading::new(&id, self.model, &root, folder));
+        let (fork, trace) = spawn_blocking(move || {
+            folder.map(std::fs::create_dir_all).transpose()?;
+            io::Result::Ok((Fork::new(&origin, root, &protected)?, heading.map(TraceFile::create).transpose()?))
+        })
+        .await??;
+
+        let folders = Folders::new(fork.root.clone(), real.outputs.clone(), sandboxes.scratch.join(id.random_part()));
+        let tools = Arc::new(ToolContext::new(
+            Workspace::new(folders, reach.clone()),
+            sandboxes.clone(),
+            self.profile.settings.clone(),
+        ));
+        tools.sources.learn_from(&self.tools.sources);
+        let sinks = trace.into_iter().map(|trace| Box::new(trace) as Box<dyn Sink>).collect();
+        let (mut session, steps) = parent.fork(number, self.voting.rollouts, sinks);
+        let contract = Contract {
+            format: self.contract.format.clone(),
+            withheld: vec![ASK_USER.to_owned()],
+            ..Contract::default()
+        };
+        let outcome =
+            Agent::new(&mut session, self.profile, &contract, &tools).run(self.instructions, conversation).await;
+        tools.sandbox.close().await;
+        let report = Report::conclude(session, &tools, outcome);
+        let (changes, fork) = spawn_blocking(move || (fork.changes(), fork)).await?;
+        let ((changed, digest), answer) = (changes?, report.outcome.text().replace(&*fork.root.to_string_lossy(), ""));
+        Ok(Rollout {
+            number,
+            ballot: (answer::key(&answer), digest),
+            report,
+            steps: steps.try_iter().collect(),
+            fork,
+            changed,
+        })
+    }
+}

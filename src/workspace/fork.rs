@@ -1,0 +1,176 @@
+//! A copy of a workspace whose changes can be carried back. Links are copied as links, and never followed.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, Metadata, MetadataExt, Permissions, PermissionsExt},
+};
+use sha2::{Digest, Sha256};
+
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_ENTRIES: usize = 100_000;
+
+#[derive(PartialEq)]
+enum Stamp {
+    Folder,
+    Link(PathBuf),
+    File { bytes: u64, modified: SystemTime, mode: u32, inode: u64 },
+}
+
+type Listing = BTreeMap<PathBuf, Stamp>;
+
+pub struct Fork {
+    pub root: PathBuf,
+    origin: PathBuf,
+    hidden: Vec<PathBuf>,
+    /// Of the origin and of the copy, when it was made.
+    at_first: [Listing; 2],
+}
+
+impl Fork {
+    /// `root` must not exist. `protected` paths are neither copied nor changed.
+    pub fn new(origin: &Path, root: PathBuf, protected: &[PathBuf]) -> io::Result<Self> {
+        let below = protected.iter().filter_map(|path| path.strip_prefix(origin).ok());
+        let hidden: Vec<_> = below.map(Path::to_owned).collect();
+        let (from, listing) = open(origin, &hidden)?;
+        let bytes = |stamp: &Stamp| if let Stamp::File { bytes, .. } = stamp { *bytes } else { 0 };
+        if listing.len() > MAX_ENTRIES || listing.values().map(bytes).sum::<u64>() > MAX_BYTES {
+            return Err(io::Error::other("it has over 1 GiB, or over 100,000 files"));
+        }
+        std::fs::create_dir_all(&root)?;
+        let to = Dir::open_ambient_dir(&root, ambient_authority())?;
+        for (path, stamp) in &listing {
+            put((&from, origin, path), stamp, (&to, &root, path)).map_err(|error| at(path, &error))?;
+        }
+        Ok(Self { at_first: [listing, open(&root, &hidden)?.1], root, origin: origin.to_owned(), hidden })
+    }
+
+    /// The paths that differ from what was copied, and a digest of what they hold now.
+    pub fn changes(&self) -> io::Result<(Vec<PathBuf>, [u8; 32])> {
+        let ((folder, now), mut digest) = (open(&self.root, &self.hidden)?, Sha256::new());
+        let paths = self.changed(&now);
+        for path in &paths {
+            digest.update(path.as_os_str().as_encoded_bytes());
+            match now.get(*path) {
+                Some(Stamp::File { bytes: 0..=0x100_0000, .. }) => digest.update(folder.read(path).unwrap_or_default()),
+                Some(Stamp::File { bytes, .. }) => digest.update(bytes.to_le_bytes()),
+                other => digest.update([u8::from(other.is_some())]),
+            }
+        }
+        Ok((paths.into_iter().cloned().collect(), digest.finalize().into()))
+    }
+
+    fn changed<'a>(&'a self, now: &'a Listing) -> Vec<&'a PathBuf> {
+        let before = &self.at_first[1];
+        let removed = before.keys().rev().filter(|path| !now.contains_key(*path));
+        removed
+            .chain(now.iter().filter(|(path, stamp)| before.get(*path) != Some(stamp)).map(|(path, _)| path))
+            .collect()
+    }
+
+    /// Makes the same changes in the origin. What has changed there meanwhile stays, and the copy's version goes beside
+    /// it. Returns a remark on each such path.
+    pub fn apply(&self) -> io::Result<Vec<String>> {
+        let ((from, now), mut remarks) = (open(&self.root, &self.hidden)?, Vec::new());
+        let to = Dir::open_ambient_dir(&self.origin, ambient_authority())?;
+        for path in self.changed(&now) {
+            let present = to.symlink_metadata(path).ok().and_then(|found| stamp(&to, path, &found).ok().flatten());
+            let mut is_free = present.is_none() || present.as_ref() == self.at_first[0].get(path);
+            match (now.get(path), &present) {
+                (None, None) | (Some(Stamp::Folder), Some(Stamp::Folder)) => continue,
+                // A folder that is not empty by now holds something that the copy never had.
+                (_, Some(Stamp::Folder)) => is_free = is_free && to.remove_dir(path).is_ok(),
+                (None | Some(Stamp::Folder), Some(_)) if is_free => {
+                    to.remove_file(path).map_err(|error| at(path, &error))?
+                }
+                _ => {}
+            }
+            let beside = path.with_added_extension(format!("rollout-{:06x}", fastrand::u32(..1 << 24)));
+            if let Some(stamp) = now.get(path) {
+                path.parent().map(|parent| to.create_dir_all(parent)).transpose().map_err(|error| at(path, &error))?;
+                put((&from, &self.root, path), stamp, (&to, &self.origin, &beside))
+                    .map_err(|error| at(path, &error))?;
+                if is_free {
+                    to.rename(&beside, &to, path).map_err(|error| at(path, &error))?;
+                }
+            }
+            if !is_free {
+                let other = if now.contains_key(path) {
+                    format!("; the rollout's version is {}", beside.display())
+                } else {
+                    String::new()
+                };
+                remarks.push(format!("{} was changed during the rollouts, and stays as it is{other}", path.display()));
+            }
+        }
+        Ok(remarks)
+    }
+}
+
+fn at(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+fn open(root: &Path, hidden: &[PathBuf]) -> io::Result<(Dir, Listing)> {
+    let (folder, mut listing) = (Dir::open_ambient_dir(root, ambient_authority())?, Listing::new());
+    let mut unread = vec![PathBuf::new()];
+    while let Some(parent) = unread.pop() {
+        for entry in folder.read_dir(Path::new(".").join(&parent)).map_err(|error| at(&parent, &error))? {
+            let path = parent.join(entry?.file_name());
+            let found = match folder.symlink_metadata(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                found => found?,
+            };
+            if let Some(stamp) = stamp(&folder, &path, &found)?.filter(|_| !hidden.contains(&path)) {
+                unread.extend((stamp == Stamp::Folder).then(|| path.clone()));
+                listing.insert(path, stamp);
+            }
+        }
+        if listing.len() > 2 * MAX_ENTRIES {
+            return Err(io::Error::other("it has over 200,000 files"));
+        }
+    }
+    Ok((folder, listing))
+}
+
+/// `None` for a pipe, a socket or a device.
+fn stamp(folder: &Dir, path: &Path, found: &Metadata) -> io::Result<Option<Stamp>> {
+    Ok(Some(match found.file_type() {
+        kind if kind.is_dir() => Stamp::Folder,
+        kind if kind.is_symlink() => Stamp::Link(folder.read_link_contents(path)?),
+        kind if kind.is_file() => Stamp::File {
+            bytes: found.len(),
+            modified: found.modified()?.into_std(),
+            mode: found.mode() & 0o777,
+            inode: found.ino(),
+        },
+        _ => return Ok(None),
+    }))
+}
+
+/// Each end is an open folder, its own path, and a path within it.
+fn put(
+    (from, old_root, source): (&Dir, &Path, &Path),
+    stamp: &Stamp,
+    (to, new_root, target): (&Dir, &Path, &Path),
+) -> io::Result<()> {
+    match stamp {
+        Stamp::Folder => to.create_dir(target),
+        Stamp::Link(text) => to.symlink_contents(
+            text.strip_prefix(old_root).map_or_else(|_| text.clone(), |rest| new_root.join(rest)),
+            target,
+        ),
+        Stamp::File { modified, mode, .. } => {
+            let mut file = to.open_with(target, cap_std::fs::OpenOptions::new().write(true).create_new(true))?;
+            file.set_permissions(Permissions::from_mode(*mode))?;
+            io::copy(&mut from.open(source)?, &mut file)?;
+            file.into_std().set_modified(*modified)
+        }
+    }
+}

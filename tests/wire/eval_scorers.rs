@@ -1,0 +1,128 @@
+//! Each scorer on hard cases.
+
+use crate::support::*;
+
+/// Each case is a reference as JSON, what the model under test or its judge says, and the class that is due.
+#[track_caller]
+fn assert_classes(scorer: &str, cases: &'static [(&str, &str, &str)]) -> Value {
+    let rows = cases
+        .iter()
+        .enumerate()
+        .map(|(n, (reference, ..))| format!("{{\"question\": \"{n}\", \"answer\": {reference}}}\n"));
+    let (it, has_a_judge) =
+        (setup().file("d.jsonl", rows.collect::<String>()), !["exact", "numeric", "gaia"].contains(&scorer));
+    it.always(move |request| match serde_json::from_str::<Value>(&question(request)).unwrap() {
+        Value::Number(_) if has_a_judge => say("Exact Answer: something\nConfidence: 90%"),
+        Value::Number(n) => say(cases[n.as_u64().unwrap() as usize].1),
+        asked => match cases[asked["question"].as_str().unwrap().parse::<usize>().unwrap()].1 {
+            "cut" => say("Correct").finishing("length"),
+            verdict => say(verdict),
+        },
+    });
+    it.pipe(&format!("eval d.jsonl -o out --scorer {scorer} --judge-model judge"), "");
+    let results = it.json("out/results.json");
+    assert_eq!(results["records"].as_array().unwrap().len(), cases.len());
+    results["records"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .zip(cases)
+        .for_each(|(record, case)| assert_eq!(record["class"], case.2, "{case:?}"));
+    results["metadata"]["summary"]["extras"].clone()
+}
+
+#[test]
+fn exact_and_numeric() {
+    assert_classes(
+        "exact",
+        &[
+            (r#""007""#, "7", "wrong"),
+            ("1.10", "1.10", "correct"),
+            (r#""New York""#, "It may be Boston.\n\n**Final answer:** new  york.", "correct"),
+            (r#""Paris""#, "Final answer: Paris\nFinal answer: Lyon", "wrong"),
+            (r#""Paris""#, "Not Paris", "wrong"),
+            (r#""C++""#, "C", "wrong"),
+            (r#""""#, "Anything", "unscored"),
+        ],
+    );
+    assert_classes(
+        "numeric",
+        &[
+            ("1200", "Final answer: $1,200.00", "correct"),
+            (r#""007""#, "7 cats", "correct"),
+            ("0.001", "1e-3", "correct"),
+            ("5", "-5", "wrong"),
+            ("5", "5 or 6", "wrong"),
+            ("3", "3/4", "wrong"),
+            ("1", "1e3 m", "wrong"),
+            ("3.14159", "3.14", "wrong"),
+        ],
+    );
+}
+
+#[test]
+fn gaias_rule() {
+    assert_classes(
+        "gaia",
+        &[
+            (r#""1000""#, "FINAL ANSWER: $1,000", "correct"),
+            (r#""17""#, "17.0%", "correct"),
+            (r#""17""#, "17 m", "wrong"),
+            (r#""0.1""#, "0.10001", "wrong"),
+            (r#""1,000""#, "1000", "wrong"),
+            (r#""a, b; 3""#, "A;B , 3.0", "correct"),
+            (r#""a, b""#, "b, a", "wrong"),
+            (r#""a, b""#, "a, b, c", "wrong"),
+            (r#""St. Louis, Rome""#, "St Louis, Rome", "wrong"),
+            (r#""St. Louis""#, "stlouis!", "correct"),
+            (r#""The Hague""#, "Hague", "wrong"),
+            (r#""café""#, "cafe", "wrong"),
+            (r#""rock’n""#, "rockn", "wrong"),
+        ],
+    );
+}
+
+#[test]
+fn a_verdict_is_read_strictly() {
+    assert_classes(
+        "judge",
+        &[
+            ("1", "**Correct.**", "correct"),
+            ("1", "<think>Correct? No.</think>incorrect", "wrong"),
+            ("1", "Not correct", "judge_failure"),
+            ("1", "Correct or Incorrect", "judge_failure"),
+            ("1", "cut", "judge_failure"),
+        ],
+    );
+    assert_classes(
+        "browsecomp",
+        &[
+            ("1", "reasoning: so\ncorrect: yes\nconfidence: 9", "correct"),
+            ("1", "correct: no", "wrong"),
+            ("1", "correct: yes\ncorrect: no", "judge_failure"),
+        ],
+    );
+    assert_classes(
+        "xbench",
+        &[
+            ("1", "理由。\n结论：正确", "correct"),
+            ("1", "结论: 错误", "wrong"),
+            ("1", "结论: 不正确", "judge_failure"),
+            (r#""something""#, "unasked", "correct"),
+        ],
+    );
+    let hle = assert_classes(
+        "hle",
+        &[
+            ("1", "```json\n{\"correct\": \"yes\"}\n```", "correct"),
+            ("1", r#"{"correct": "no"}"#, "wrong"),
+            ("1", "yes", "judge_failure"),
+        ],
+    );
+    assert!((hle["calibration_error"].as_f64().unwrap() - 0.4).abs() < 1e-6);
+    let simple = assert_classes(
+        "simpleqa",
+        &[("1", "A", "correct"), ("1", "B", "wrong"), ("1", "C", "unanswered"), ("1", "Answer", "judge_failure")],
+    );
+    assert_eq!(simple, json!({"correct_given_attempted": 0.5, "f_score": 1.0 / 3.0}));
+}

@@ -1,0 +1,95 @@
+//! Several rollouts of one run.
+
+use std::fs;
+
+use crate::support::*;
+
+/// Rollout `n` runs the nth command and gives the nth answer. They are told apart by their seeds.
+fn rollouts(plans: &'static [(&str, &str)], verdict: &'static str) -> Vec<Step> {
+    let step = move |request: &Value| match plans[request["seed"].as_u64().unwrap() as usize] {
+        _ if request.get("tools").is_none() => say(verdict),
+        (_, "fail") => error(401, "no"),
+        (command, _) if texts(request, "tool").len() == texts(request, "user").len() - 1 => bash(command),
+        (_, answer) => say(answer),
+    };
+    (0..40).map(|_| decide(step)).collect()
+}
+
+#[test]
+fn the_winners_changes_alone_reach_the_workspace() {
+    let rhea = start();
+    ["keep", "gone/file", "edited", "swapped/file"].iter().for_each(|name| rhea.put(name, "old"));
+    const WIN: &str = "test ! -e loser && rm -r gone swapped; echo new > edited; echo file > swapped; mkdir -p a/b; ln -s $PWD/keep a/link; chmod +x edited";
+    let plans = &[
+        ("echo x > loser; rm keep", "41"),
+        (WIN, "Final answer: 42"),
+        ("true", "fail"),
+        (WIN, "42.0"),
+        ("touch scratch", "42"),
+    ];
+    let reply = rhea.ask(rollouts(plans, ""), json!({"voting-rollouts": 5, "seed": 0, "workspace-root": rhea.work}));
+    assert_eq!(
+        (reply.text(), &reply.json["rhea"]["warnings"]),
+        ("Final answer: 42", &json!(["1 of 5 rollouts failed"]))
+    );
+    let mut names: Vec<_> = fs::read_dir(&rhea.work).unwrap().map(|it| it.unwrap().file_name()).collect();
+    names.sort();
+    assert_eq!(names, ["a", "edited", "keep", "swapped"]);
+    assert_eq!([rhea.read("edited"), rhea.read("swapped"), rhea.read("a/link")], [&b"new\n"[..], b"file\n", b"old"]);
+    let run = &rhea.runs()[0];
+    assert_eq!(fs::read_dir(run.join("agent_trace/rollouts")).unwrap().count(), 5);
+    assert!(!run.join("rollout_workspaces").exists());
+
+    // The winner's steps are the run's own, and it can be continued.
+    rhea.respond([say("More.")], json!({"previous_response_id": reply.id()})).output_text();
+    has(&rhea.backend.requests()[0].to_string(), "echo new > edited");
+}
+
+#[test]
+fn one_slot_is_enough_and_a_majority_ends_the_vote() {
+    let rhea =
+        setup().flags("--max-concurrent-runs 1").profile("settings = { voting_rollouts = 5, temperature = 0 }").start();
+    let reply = rhea
+        .ask((0..5).map(|_| say("Same.").counting(json!({"prompt_tokens": 2000, "completion_tokens": 1}))), json!({}));
+    assert_eq!((reply.text(), &reply.json["usage"]["completion_tokens"]), ("Same.", &json!(3)));
+    assert_eq!(
+        rhea.backend.requests().iter().map(|it| it["temperature"].as_f64().unwrap()).collect::<Vec<_>>(),
+        [0.0, 0.6, 0.6]
+    );
+    has(rhea.post(json!({"voting-rollouts": 17})).error(400), "from 1 to 16");
+}
+
+#[test]
+fn a_verifier_can_overrule_the_vote() {
+    let (rhea, plans) = (start(), &[("true", "A"), ("true", "A"), ("true", "B")]);
+    let fields = json!({"voting-rollouts": 3, "voting-method": "verifier", "seed": 0});
+    assert_eq!(rhea.ask(rollouts(plans, r#"So: {"best": 3}"#), fields.clone()).text(), "B");
+    let undecided = rhea.ask(rollouts(plans, r#"{"best": 4}"#), fields);
+    assert_eq!(undecided.text(), "A");
+    has(&undecided.json["rhea"]["warnings"].to_string(), "settled by vote");
+}
+
+#[test]
+fn a_file_that_the_user_changed_meanwhile_is_not_overwritten() {
+    let rhea = setup().flags("--max-concurrent-runs 1").start();
+    rhea.put("notes", "old");
+    let notes = rhea.work.join("notes");
+    let meddling = decide(move |_| {
+        write(&notes, "the user's");
+        say("Done.")
+    });
+    let reply = rhea.ask(
+        [bash("echo agent > notes"), meddling, error(401, "no")],
+        json!({"voting-rollouts": 2, "workspace-root": rhea.work}),
+    );
+    let warning = reply.json["rhea"]["warnings"][1].as_str().unwrap();
+    assert_eq!([rhea.read("notes"), rhea.read(warning.rsplit(' ').next().unwrap())], [&b"the user's"[..], b"agent\n"]);
+}
+
+#[test]
+fn the_terminal_votes_too() {
+    let it = setup().env("VOTING_ROLLOUTS", "3");
+    it.always(|request| if texts(request, "tool").is_empty() { bash("echo x >> log") } else { say("Logged.") });
+    has(it.pipe("run Log", "").exits(0), "● Bash echo x >> log");
+    assert_eq!((fs::read(it.home.join("workspace/log")).unwrap(), it.backend.count()), (b"x\n".to_vec(), 6));
+}
