@@ -3,6 +3,7 @@
 
 mod backend;
 mod documents;
+mod evaluation;
 mod load;
 mod programs;
 mod server;
@@ -20,7 +21,7 @@ use crate::{backend::Backend, server::Server, workloads::Workload};
 
 #[derive(Parser)]
 struct Flags {
-    /// Workloads to run, `documents`, `programs`, `stored` or `soak`; all by default
+    /// Workloads to run, `documents`, `programs`, `eval`, `stored` or `soak`; all by default
     names: Vec<String>,
     /// The `bin` folder of the peers' virtual environment
     #[arg(long)]
@@ -51,8 +52,11 @@ const FIGURES: [(&str, bool); 8] = [
 async fn main() -> Result<()> {
     let flags = Flags::parse();
     let workloads = workloads::all();
-    let names: Vec<&str> =
-        workloads.iter().map(|workload| workload.name).chain(["documents", "programs", "stored", "soak"]).collect();
+    let names: Vec<&str> = workloads
+        .iter()
+        .map(|workload| workload.name)
+        .chain(["documents", "programs", "eval", "stored", "soak"])
+        .collect();
     ensure!(flags.names.iter().all(|name| names.contains(&name.as_str())), "the workloads are {}", names.join(", "));
     let is_chosen = |name: &str| flags.names.is_empty() || flags.names.iter().any(|chosen| chosen == name);
     let peers = flags.peers.as_deref().filter(|_| !flags.no_peer);
@@ -84,6 +88,9 @@ async fn main() -> Result<()> {
     }
     if is_chosen("programs") {
         programs::run(peers).await?;
+    }
+    if is_chosen("eval") {
+        evaluation::run().await?;
     }
     if is_chosen("stored") {
         stored::run().await?;

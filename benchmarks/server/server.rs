@@ -39,6 +39,12 @@ pub fn cpu_seconds_of(pid: u32) -> f64 {
     own + children.split_whitespace().flat_map(str::parse).map(cpu_seconds_of).sum::<f64>()
 }
 
+pub fn memory_mib_of(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<f64>().ok());
+    kib.unwrap_or(f64::NAN) / 1024.0
+}
+
 pub struct Server {
     pub url: String,
     pub client: reqwest::Client,
@@ -126,10 +132,7 @@ impl Server {
     }
 
     pub fn memory_mib(&self, field: &str) -> f64 {
-        let status = fs::read_to_string(self.proc("status")).unwrap_or_default();
-        let kib =
-            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<f64>().ok());
-        kib.unwrap_or(f64::NAN) / 1024.0
+        memory_mib_of(self.process.id(), field)
     }
 
     pub fn descriptors(&self) -> usize {

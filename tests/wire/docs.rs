@@ -64,7 +64,11 @@ fn modules_import_only_from_the_layers_below() {
     let layers: Vec<Vec<&str>> =
         rows.map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2).collect()).collect();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    for file in walkdir::WalkDir::new(&source).into_iter().flatten().filter(|entry| entry.path().extension().is_some_and(|it| it == "rs")) {
+    for file in walkdir::WalkDir::new(&source)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|it| it == "rs"))
+    {
         let module =
             file.path().strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
         let Some(own) = layers.iter().position(|layer| layer.contains(&module)) else {
