@@ -18,6 +18,8 @@
 // Each module imports only from the groups below its own; `docs/architecture.md` gives their jobs.
 mod cli;
 
+mod tune;
+
 mod library;
 mod ui;
 

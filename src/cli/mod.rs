@@ -13,6 +13,7 @@ mod serve;
 mod show;
 mod text;
 mod trace;
+mod tune;
 
 use std::{io::Write, process::ExitCode, sync::Arc};
 
@@ -46,6 +47,9 @@ enum Command {
     Ui(Box<flags::UiFlags>),
     /// Score an agent on a dataset
     Eval(Box<eval::EvalFlags>),
+    /// Fit a profile or another harness to a model, and prove the gain
+    #[command(subcommand)]
+    Tune(tune::Command),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),
     /// List, show and check profiles
@@ -88,6 +92,7 @@ impl Command {
             }
             Self::Run(flags) => return run::run(*flags),
             Self::Eval(flags) => return eval::run(*flags),
+            Self::Tune(command) => return tune::run(command),
             Self::Doctor(flags) => return doctor::run(&flags),
             Self::Profile(command) => command.run()?,
             Self::Trace(command) => command.run()?,

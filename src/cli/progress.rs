@@ -18,6 +18,10 @@ impl Meter {
         Self { bar: ProgressBar::no_length().with_style(style), last_line: Instant::now() }
     }
 
+    pub fn say(&self, line: &str) {
+        self.bar.suspend(|| eprintln!("{line}"));
+    }
+
     pub fn show(&mut self, done: u64, planned: u64, words: String) {
         let is_new = self.bar.length() != Some(planned) || done < self.bar.position();
         self.bar.set_length(planned);

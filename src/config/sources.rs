@@ -47,11 +47,17 @@ impl Settings {
     /// With these values over all others. An empty one takes a setting back to its default.
     pub fn with<'a>(&self, values: impl IntoIterator<Item = (&'a str, String)>) -> Result<Self, ConfigError> {
         let given = Source::new("the arguments", values.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        let cleared = SETTINGS
+            .iter()
+            .filter(|setting| given.values.contains_key(setting.names[0]))
+            .flat_map(|setting| setting.names);
+        let cleared: Vec<&str> = cleared
+            .filter(|name| SETTINGS.iter().all(|it| !it.names.contains(name) || given.values.contains_key(it.names[0])))
+            .copied()
+            .collect();
         let mut sources = self.sources.clone();
-        for source in
-            sources.iter_mut().filter(|source| given.values.keys().any(|name| source.values.contains_key(name)))
-        {
-            Arc::make_mut(&mut source.values).retain(|name, _| !given.values.contains_key(name));
+        for source in sources.iter_mut().filter(|source| cleared.iter().any(|name| source.values.contains_key(*name))) {
+            Arc::make_mut(&mut source.values).retain(|name, _| !cleared.contains(&name.as_str()));
         }
         Self::from_sources([given].into_iter().chain(sources).collect())
     }

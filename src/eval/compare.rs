@@ -35,16 +35,19 @@ impl Comparison {
     pub fn of(a: &Store, b: &Store) -> Result<Self, EvalError> {
         let share = |marks: &[_]| correct_among(marks) as f64 / marks.len() as f64;
         let theirs: HashMap<_, _> = b.tasks().map(|(task, marks)| (&task.id, marks)).collect();
-        let question =
-            |store: &Store, marks: &[Option<_>]| Some(store.record(marks.iter().flatten().next()?).ok()?.question);
+        let question = |store: &Store, marks: &[Option<_>]| {
+            let record = store.record(marks.iter().flatten().next()?).ok()?;
+            Some((record.question, super::task::text_of(&record.answer)))
+        };
         let (mut pairs, mut flipped) = (Vec::new(), Vec::new());
         for (task, ours) in a.tasks() {
             let Some(theirs) = theirs.get(&task.id) else { continue };
             let asked = [question(a, ours), question(b, theirs)];
             if matches!(&asked, [Some(a), Some(b)] if a != b) {
-                return Err(EvalError(format!("the task {} is another question in each", task.id)));
+                return Err(EvalError(format!("the task {} has another question or reference in each", task.id)));
             }
-            let (a, b, question) = (share(ours), share(theirs), asked.into_iter().flatten().next().unwrap_or_default());
+            let (a, b, (question, _)) =
+                (share(ours), share(theirs), asked.into_iter().flatten().next().unwrap_or_default());
             pairs.push((&*task.group, a, b));
             flipped.extend((a != b).then(|| Flip { id: task.id.clone(), question: excerpt(&question, 80), a, b }));
         }

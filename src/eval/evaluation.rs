@@ -9,6 +9,7 @@ use super::{Class, EvalError, Examiner, Scorer, Solver, Store, Task, record::Rec
 
 /// So many in a row mean that something is down, and the rest would only fail too.
 const MAX_FAILURES_IN_A_ROW: usize = 50;
+const JUDGES_TRIES: usize = 3;
 
 pub struct Evaluation {
     pub examiner: Arc<Examiner>,
@@ -49,16 +50,18 @@ impl Evaluation {
                 progress.planned += 1;
                 match mark {
                     Some(mark) if !mark.class.is_pending() => progress.count(mark.class),
-                    _ => pending.push((rollout, at, mark.filter(|mark| mark.class == Class::JudgeFailure))),
+                    _ => pending.push((rollout, at, *mark)),
                 }
             }
         }
         // An evaluation that is stopped early then has every question at least once.
-        pending.sort_by_key(|(rollout, at, _)| (*rollout, *at));
-        let start = |store: &Store, (rollout, at, unjudged): (u32, usize, Option<Mark>)| {
+        // Failures come last, in a new order each time, so that lasting ones cannot hold up the rest.
+        pending.sort_by_cached_key(|(rollout, at, failed)| (failed.map(|_| fastrand::u32(..)), *rollout, *at));
+        let start = |store: &Store, (rollout, at, failed): (u32, usize, Option<Mark>)| {
             let (examiner, task, solver) =
                 (self.examiner.clone(), self.tasks[at].clone(), self.solvers[at % self.solvers.len()].clone());
-            let earlier = unjudged.and_then(|mark| store.record(&mark).ok());
+            let earlier =
+                failed.filter(|mark| mark.class == Class::JudgeFailure).and_then(|mark| store.record(&mark).ok());
             async move {
                 let Some(mut record) = earlier else { return examiner.examine(&solver, &task, rollout).await };
                 record.grade(&examiner.scorer).await;
@@ -76,6 +79,7 @@ pub async fn rejudge(store: &mut Store, scorer: Scorer, workers: usize, watch: W
     let is_resumed =
         store.manifest.scorer == scorer.describe() && store.marks().any(|mark| mark.class == Class::JudgeFailure);
     if !is_resumed {
+        let first = try_judge(store, &scorer).await?;
         for mark in store.marks().copied().collect::<Vec<_>>() {
             let record = read(store, &mark)?;
             if record.reply.is_some() {
@@ -86,7 +90,9 @@ pub async fn rejudge(store: &mut Store, scorer: Scorer, workers: usize, watch: W
                 })?;
             }
         }
-        (store.manifest.rule, store.manifest.scorer) = (scorer.rule, scorer.describe());
+        first.iter().try_for_each(|record| store.add(record))?;
+        (store.manifest.rule, store.manifest.scorer, store.manifest.tolerance) =
+            (scorer.rule, scorer.describe(), scorer.tolerance);
         store.compact()?;
     }
     let pending: Vec<Mark> = store.marks().filter(|mark| mark.class == Class::JudgeFailure).copied().collect();
@@ -102,6 +108,26 @@ pub async fn rejudge(store: &mut Store, scorer: Scorer, workers: usize, watch: W
         .boxed()
     };
     work_through(store, pending, start, (workers, progress), watch).await
+}
+
+/// The first reply that a new judge gives a verdict on. A judge that gives none must not cost the old verdicts.
+async fn try_judge(store: &Store, scorer: &Scorer) -> Result<Option<Record>, EvalError> {
+    let mut failures = Vec::new();
+    for mark in store.marks().filter(|_| scorer.rule.has_a_judge()) {
+        let mut record = store.record(mark).map_err(|why| EvalError::at(&store.folder, why))?;
+        record.grade(scorer).await;
+        match record.class {
+            Class::JudgeFailure => failures.push(record.remark),
+            _ if record.reply.is_some() && record.judge_tokens.input > 0 => return Ok(Some(record)),
+            _ => {}
+        }
+        if failures.len() == JUDGES_TRIES {
+            break;
+        }
+    }
+    failures
+        .pop()
+        .map_or(Ok(None), |why| Err(EvalError(format!("the judge gave no verdict, so nothing was changed: {why}"))))
 }
 
 async fn work_through<T>(

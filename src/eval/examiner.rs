@@ -10,7 +10,7 @@ use std::{
 use tokio::task::spawn_blocking;
 
 use super::{
-    Class, EvalError, Scorer, Solver, Task,
+    Class, EvalError, Rule, Scorer, Solver, Task,
     record::{Checked, Record, Tokens},
     solver::{Attempt, Solved},
     task::text_of,
@@ -26,6 +26,8 @@ pub struct Examiner {
     /// Canonical, and out of the agent's reach. Workspaces are made below it.
     pub folder: PathBuf,
     pub seed: Option<u64>,
+    /// Answers are compared with each other, and so must be short even if a judge reads them.
+    pub has_ballots: bool,
 }
 
 impl Examiner {
@@ -63,7 +65,8 @@ impl Examiner {
     pub async fn examine(&self, solver: &Solver, task: &Arc<Task>, rollout: u32) -> Record {
         let name = || format!("workspaces/{}_{rollout}", &digest(&[task.id.as_bytes()])[..16]);
         let workspace = task.needs_a_workspace().then(|| self.folder.join(name()));
-        let instruction = self.scorer.rule.instruction().filter(|_| task.checks.is_empty());
+        let for_ballots = Rule::Exact.instruction().filter(|_| self.has_ballots);
+        let instruction = self.scorer.rule.instruction().or(for_ballots).filter(|_| task.checks.is_empty());
         // A vote counts on from its run's seed.
         let seed = self.seed.map(|seed| seed.wrapping_add(MAX_ROLLOUTS * u64::from(rollout - 1)));
         let began = Instant::now();

@@ -21,6 +21,7 @@ pub struct Manifest {
     pub settings: BTreeMap<String, String>,
     pub rule: Rule,
     pub scorer: String,
+    pub tolerance: Option<f64>,
     pub rollouts: u32,
     pub shard: Shard,
     /// Where `{metadata, records}` goes, from the folder.
@@ -73,12 +74,14 @@ impl Manifest {
     }
 
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let names = self.settings.keys().chain(other.settings.keys().filter(|name| !self.settings.contains_key(*name)));
-        let both = names
-            .map(|name| (name.as_str(), [self, other].map(|it| it.settings.get(name).map_or("unset", String::as_str))));
-        let both = both.chain([("the scorer", [&*self.scorer, &*other.scorer])]);
-        both.filter(|(_, [was, is])| was != is)
-            .map(|(name, [was, is])| format!("{name} was {was}, and is {is}"))
-            .collect()
+        let scorer =
+            (self.scorer != other.scorer).then(|| format!("the scorer was {}, and is {}", self.scorer, other.scorer));
+        differences(&self.settings, &other.settings).into_iter().chain(scorer).collect()
     }
+}
+
+pub fn differences(before: &BTreeMap<String, String>, now: &BTreeMap<String, String>) -> Vec<String> {
+    let names = before.keys().chain(now.keys().filter(|name| !before.contains_key(*name)));
+    let both = names.map(|name| (name, [before, now].map(|it| it.get(name).map_or("unset", String::as_str))));
+    both.filter(|(_, [was, is])| was != is).map(|(name, [was, is])| format!("{name} was {was}, and is {is}")).collect()
 }

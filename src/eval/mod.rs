@@ -22,9 +22,10 @@ mod transcript;
 
 use std::{fmt::Display, path::Path};
 
+pub use checks::mention;
 pub use evaluation::{Evaluation, Progress, rejudge};
 pub use examiner::Examiner;
-pub use manifest::{Manifest, Planned, Shard};
+pub use manifest::{Manifest, Planned, Shard, differences};
 pub use merge::merge;
 pub use proof::prove;
 pub use record::Class;

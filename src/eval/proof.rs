@@ -17,6 +17,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The task's flaws. Checks on calls are taken to hold.
 pub async fn prove(task: &Task, sandboxes: &Arc<Sandboxes>) -> io::Result<Vec<String>> {
+    if task.is_unscored() {
+        return Ok(vec!["it has neither a reference nor checks".to_owned()]);
+    }
     if task.checks.iter().all(|check| check.tool().is_some()) {
         return Ok(Vec::new());
     }

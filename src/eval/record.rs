@@ -85,7 +85,7 @@ pub struct Record {
     pub transcript: Transcript,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Checked {
     Passed,

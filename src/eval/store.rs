@@ -69,7 +69,7 @@ impl Store {
                     format!("it was begun with other settings:\n  {}\n{advice}", changes.join("\n  ")),
                 ));
             }
-            manifest = Manifest { rollouts: manifest.rollouts, ..earlier };
+            manifest = Manifest { rollouts: manifest.rollouts, tasks: manifest.tasks, ..earlier };
         } else if let Some(name) =
             [RECORDS, "report.html", "results.json", "workspaces"].into_iter().find(|name| folder.join(name).exists())
         {
@@ -77,6 +77,8 @@ impl Store {
                 folder,
                 format!("it has a {name} that is no evaluation's; give another --output"),
             ));
+        } else if folder.join(&manifest.results).exists() {
+            return Err(EvalError::at(&manifest.results, "it holds earlier results; give another --ckpt_file"));
         }
         write_whole(&folder.join(MANIFEST), |file| Ok(serde_json::to_writer(file, &manifest)?))?;
         Self::load(folder, manifest, Some(lock))
@@ -134,7 +136,8 @@ impl Store {
         let reply = record.reply.as_deref().filter(|_| record.class != Class::Unanswered);
         let ballot = reply.map(|reply| {
             let mut hasher = DefaultHasher::new();
-            answer::key(reply).hash(&mut hasher);
+            // A vote weighs the files too, and the checks are what is known of them.
+            (answer::key(reply), &record.checks).hash(&mut hasher);
             hasher.finish()
         });
         let Record { class, tokens, judge_tokens, cost, total_time: seconds, .. } = *record;

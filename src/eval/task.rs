@@ -89,10 +89,33 @@ pub fn text_of(json: &RawValue) -> String {
 }
 
 impl Task {
+    pub fn is_unscored(&self) -> bool {
+        self.checks.is_empty() && text_of(&self.answer).is_empty()
+    }
+
     /// All that the agent is told.
     pub fn prompt(&self) -> String {
         let note = self.attachment.as_ref().map(|name| format!("\n\nThe attached file is {name}, in your workspace."));
         self.question.clone() + &note.unwrap_or_default()
+    }
+
+    /// The question, and the start of each file.
+    pub fn outline(&self) -> String {
+        let files = self.files.iter().map(|(name, content)| {
+            let start = if let Content::Text(text) = content { crate::message::head(text, 300) } else { "(not text)" };
+            format!("\n\n{}:\n{start}", name.0.display())
+        });
+        self.prompt() + &files.take(20).collect::<String>()
+    }
+
+    /// The reference, and the values that the checks look for in the answer.
+    pub fn answers(&self) -> Vec<String> {
+        let values = self.checks.iter().flat_map(|check| match check {
+            Check::Says { values, .. } => values.iter().map(ToString::to_string).collect(),
+            Check::WorksOut { value } => vec![value.to_string()],
+            _ => Vec::new(),
+        });
+        values.chain([text_of(&self.answer)]).filter(|it| !it.is_empty()).collect()
     }
 
     pub fn needs_a_workspace(&self) -> bool {

@@ -28,6 +28,9 @@ pub struct Builder {
     pub(crate) flags: AgentFlags,
     pub(crate) parameters: Parameters,
     pub(crate) additions: Additions,
+    /// In place of those of the environment and `./.env`.
+    pub(crate) base: Option<Arc<Settings>>,
+    pub(crate) protected: Vec<PathBuf>,
     settings: HashMap<String, String>,
     instructions: Vec<String>,
     workspace: Option<PathBuf>,
@@ -41,6 +44,8 @@ impl Builder {
         let (workspace, trace_folder, bad_tool) = Default::default();
         Self {
             flags: default_flags(),
+            base: None,
+            protected: Vec::new(),
             parameters,
             additions,
             settings,
@@ -195,7 +200,10 @@ impl Builder {
     }
 
     pub(crate) fn settings(&self) -> Result<Settings, SetupError> {
-        Ok(Settings::load_under(ENV_FILE.as_ref(), self.settings.clone())?)
+        Ok(match &self.base {
+            Some(base) => base.with(self.settings.iter().map(|(name, value)| (name.as_str(), value.clone())))?,
+            None => Settings::load_under(ENV_FILE.as_ref(), self.settings.clone())?,
+        })
     }
 
     fn prepare(&mut self) -> Result<(Arc<Settings>, Surroundings), SetupError> {
@@ -211,7 +219,12 @@ impl Builder {
 
         Ok((
             Arc::new(settings),
-            Surroundings { additions, instructions: std::mem::take(&mut self.instructions), ..Surroundings::default() },
+            Surroundings {
+                additions,
+                protected: std::mem::take(&mut self.protected),
+                instructions: std::mem::take(&mut self.instructions),
+                ..Surroundings::default()
+            },
         ))
     }
 }

@@ -8,14 +8,18 @@ use regex::Regex;
 pub fn extract(reply: &str) -> &str {
     static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
         let label = r"(?:(?:final|exact) answer|最终答案|^[*# ]*answer)\**\s*[:：]\**";
-        Regex::new(&format!(r"(?im)<answer>((?s).*?)</answer>|{label}\s*(.+)")).expect("the pattern is fixed")
+        Regex::new(&format!(r"(?im)<answer>((?s).*?)</answer>|{label}\s*(?:```\w*[ \r]*\n\s*)?(.+)"))
+            .expect("the pattern is fixed")
     });
     // A label has a colon or a tag, and compiling the pattern takes a millisecond.
     let found = reply.contains([':', '：', '<']).then(|| LABELLED.captures_iter(reply).last()).flatten();
     let answer = found.and_then(|found| found.get(1).or(found.get(2))).map_or(reply, |answer| answer.as_str()).trim();
-    ["**", "`"]
-        .into_iter()
-        .fold(answer, |text, mark| text.strip_prefix(mark).and_then(|it| it.strip_suffix(mark)).unwrap_or(text))
+    // The emphasis may begin before the label, and a full stop may follow it.
+    let plain = answer
+        .strip_suffix("**")
+        .or(answer.strip_suffix("**."))
+        .map_or(answer, |it| it.strip_prefix("**").unwrap_or(it));
+    plain.strip_prefix('`').and_then(|it| it.trim_end_matches('.').strip_suffix('`')).unwrap_or(plain)
 }
 
 /// Without letter case, spacing, enclosing quotes and emphasis, and a closing full stop.

@@ -18,9 +18,18 @@ const MAX_ENTRIES: usize = 100_000;
 
 #[derive(PartialEq)]
 enum Stamp {
-    Folder,
+    Folder {
+        mode: u32,
+    },
     Link(PathBuf),
-    File { bytes: u64, modified: SystemTime, mode: u32, inode: u64 },
+    /// `cp -p` can keep all of these but `changed`.
+    File {
+        bytes: u64,
+        modified: SystemTime,
+        mode: u32,
+        inode: u64,
+        changed: (i64, i64),
+    },
 }
 
 type Listing = BTreeMap<PathBuf, Stamp>;
@@ -81,12 +90,18 @@ impl Fork {
         let to = Dir::open_ambient_dir(&self.origin, ambient_authority())?;
         for path in self.changed(&now) {
             let present = to.symlink_metadata(path).ok().and_then(|found| stamp(&to, path, &found).ok().flatten());
-            let mut is_free = present.is_none() || present.as_ref() == self.at_first[0].get(path);
+            let mut is_free = present.as_ref() == self.at_first[0].get(path);
             match (now.get(path), &present) {
-                (None, None) | (Some(Stamp::Folder), Some(Stamp::Folder)) => continue,
+                (None, None) => continue,
+                (Some(Stamp::Folder { mode }), Some(Stamp::Folder { .. })) => {
+                    if is_free {
+                        set_folder_mode(&to, path, *mode).map_err(|error| at(path, &error))?;
+                    }
+                    continue;
+                }
                 // A folder that is not empty by now holds something that the copy never had.
-                (_, Some(Stamp::Folder)) => is_free = is_free && to.remove_dir(path).is_ok(),
-                (None | Some(Stamp::Folder), Some(_)) if is_free => {
+                (_, Some(Stamp::Folder { .. })) => is_free = is_free && to.remove_dir(path).is_ok(),
+                (None | Some(Stamp::Folder { .. }), Some(_)) if is_free => {
                     to.remove_file(path).map_err(|error| at(path, &error))?
                 }
                 _ => {}
@@ -128,7 +143,7 @@ fn open(root: &Path, hidden: &[PathBuf]) -> io::Result<(Dir, Listing)> {
                 found => found?,
             };
             if let Some(stamp) = stamp(&folder, &path, &found)?.filter(|_| !hidden.contains(&path)) {
-                unread.extend((stamp == Stamp::Folder).then(|| path.clone()));
+                unread.extend(matches!(stamp, Stamp::Folder { .. }).then(|| path.clone()));
                 listing.insert(path, stamp);
             }
         }
@@ -142,16 +157,22 @@ fn open(root: &Path, hidden: &[PathBuf]) -> io::Result<(Dir, Listing)> {
 /// `None` for a pipe, a socket or a device.
 fn stamp(folder: &Dir, path: &Path, found: &Metadata) -> io::Result<Option<Stamp>> {
     Ok(Some(match found.file_type() {
-        kind if kind.is_dir() => Stamp::Folder,
+        kind if kind.is_dir() => Stamp::Folder { mode: found.mode() & 0o3777 },
         kind if kind.is_symlink() => Stamp::Link(folder.read_link_contents(path)?),
         kind if kind.is_file() => Stamp::File {
             bytes: found.len(),
             modified: found.modified()?.into_std(),
             mode: found.mode() & 0o777,
             inode: found.ino(),
+            changed: (found.ctime(), found.ctime_nsec()),
         },
         _ => return Ok(None),
     }))
+}
+
+/// Its owner can always fill it.
+fn set_folder_mode(root: &Dir, path: &Path, mode: u32) -> io::Result<()> {
+    root.set_permissions(path, Permissions::from_mode(mode | 0o700))
 }
 
 /// Each end is an open folder, its own path, and a path within it.
@@ -161,7 +182,7 @@ fn put(
     (to, new_root, target): (&Dir, &Path, &Path),
 ) -> io::Result<()> {
     match stamp {
-        Stamp::Folder => to.create_dir(target),
+        Stamp::Folder { mode } => to.create_dir(target).and_then(|()| set_folder_mode(to, target, *mode)),
         Stamp::Link(text) => to.symlink_contents(
             text.strip_prefix(old_root).map_or_else(|_| text.clone(), |rest| new_root.join(rest)),
             target,

@@ -272,3 +272,47 @@ fn checks_are_proved_without_a_model() {
         .iter()
         .for_each(|part| has(&ran.out, part));
 }
+
+#[test]
+fn earlier_results_and_verdicts_are_not_lost_to_a_slip() {
+    let it = setup().file("d.jsonl", numbered(2)).file("ck/r.json", "mine");
+    it.always(|request| if request["model"] == "typo" { error(404, "no such model") } else { say("1.05") });
+    has(it.pipe("eval --dataset d.jsonl --ckpt ck --ckpt_file r.json", "").exits(2), "earlier results");
+    it.pipe("eval d.jsonl -o out --scorer numeric --tolerance 0.1", "").exits(0);
+    has(it.pipe("eval judge out --judge-model typo", "").exits(1), "nothing was changed");
+    assert_eq!(records(&it, "out")[1]["class"], "correct");
+    it.pipe("eval judge out", "").exits(0);
+    assert_eq!(records(&it, "out")[1]["class"], "correct");
+}
+
+#[test]
+fn lasting_failures_do_not_hold_up_the_other_tasks() {
+    let it = setup().file("d.jsonl", numbered(60));
+    it.always(|it| if question(it).parse::<u32>().unwrap() < 55 { error(400, "refused") } else { say(&question(it)) });
+    for _ in 0..2 {
+        it.pipe("eval d.jsonl -o out -j 1", "").exits(1);
+    }
+    assert_eq!(records(&it, "out").iter().filter(|it| it["class"] == "correct").count(), 5);
+}
+
+#[test]
+fn references_that_are_missing_or_changed_are_named() {
+    let row = |column: &str, answer| json!({"id": 1, "question": "q", column: answer}).to_string();
+    let it =
+        setup().file("a.jsonl", row("answer", 1)).file("b.jsonl", row("answer", 2)).file("c.jsonl", row("expected", 1));
+    it.always(|_| say("1"));
+    has(it.pipe("eval c.jsonl", "").exits(2), "--answer-column");
+    it.pipe("eval c.jsonl --check", "").exits(1);
+    it.pipe("eval a.jsonl -o a", "").exits(0);
+    it.pipe("eval b.jsonl -o b", "").exits(0);
+    has(it.pipe("eval compare a b", "").exits(2), "another question or reference");
+    has(it.env("BLOCKED_URLS", "x").pipe("eval a.jsonl -o a", "").exits(2), "BLOCKED_URLS");
+}
+
+#[test]
+fn a_vote_under_a_judge_asks_for_a_short_answer() {
+    let it = setup().file("d.jsonl", numbered(1));
+    it.always(|_| say("Final answer: 0"));
+    it.pipe("eval d.jsonl -o out --judge-model judge --vote 3", "").exits(0);
+    has(&it.backend.requests()[0].to_string(), "`Final answer: ...`");
+}

@@ -41,4 +41,5 @@ mod small_models;
 mod support;
 mod terminals;
 mod text_calls;
+mod tune;
 mod voting;

@@ -93,3 +93,16 @@ fn the_terminal_votes_too() {
     has(it.pipe("run Log", "").exits(0), "● Bash echo x >> log");
     assert_eq!((fs::read(it.home.join("workspace/log")).unwrap(), it.backend.count()), (b"x\n".to_vec(), 6));
 }
+
+#[test]
+fn a_copy_that_keeps_its_date_and_a_folders_mode_are_changes_too() {
+    let rhea = start();
+    for name in ["a", "b", "old/file"] {
+        rhea.put(name, name);
+        fs::File::open(rhea.work.join(name)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    let plans = &[("cp -p b a; mkdir -m700 new; chmod 700 old", "Done."); 2];
+    rhea.ask(rollouts(plans, ""), json!({"voting-rollouts": 2, "seed": 0, "workspace-root": rhea.work})).text();
+    let mode = |name| std::os::unix::fs::MetadataExt::mode(&rhea.work.join(name).metadata().unwrap()) & 0o777;
+    assert_eq!((rhea.read("a"), mode("new"), mode("old")), (b"b".to_vec(), 0o700, 0o700));
+}

@@ -50,6 +50,12 @@ pub fn flatten(name: &str, catalogue: &Catalogue) -> Result<String, ProfileError
     Ok(Layer::find(name)?.flatten(catalogue, 1)?.to_string())
 }
 
+/// As `flatten`, for a text that is to take the place of the file at `path`.
+pub fn flatten_text(path: &Path, text: &str, catalogue: &Catalogue) -> Result<String, ProfileError> {
+    let layer = Layer { name: "the profile".to_owned(), text: text.to_owned(), path: Some(path.to_owned()) };
+    Ok(layer.flatten(catalogue, 1)?.to_string())
+}
+
 impl Layer {
     fn find(name: &str) -> Result<Self, ProfileError> {
         let (path, name) = (Path::new(name), name.to_owned());

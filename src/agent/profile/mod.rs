@@ -63,14 +63,39 @@ pub struct Prices {
 impl Profile {
     /// `name` is a built-in profile's, or a path.
     pub fn load(name: &str, settings: &Settings, catalogue: &Catalogue) -> Result<Self, ProfileError> {
-        let (profile, delegate) = Self::load_one(name, settings, catalogue)?;
-        let delegate = delegate.map(|name| Self::load_one(name.get_ref(), settings, catalogue)).transpose()?;
+        Self::with_delegate(name, flatten(name, catalogue)?, settings, catalogue)
+    }
+
+    /// As if `text` were the file at `path`.
+    pub fn from_text(
+        path: &Path,
+        text: &str,
+        settings: &Settings,
+        catalogue: &Catalogue,
+    ) -> Result<Self, ProfileError> {
+        Self::with_delegate(&path.to_string_lossy(), layers::flatten_text(path, text, catalogue)?, settings, catalogue)
+    }
+
+    fn with_delegate(
+        name: &str,
+        source: String,
+        settings: &Settings,
+        catalogue: &Catalogue,
+    ) -> Result<Self, ProfileError> {
+        let (profile, delegate) = Self::load_one(name, source, settings, catalogue)?;
+        let load =
+            |name: Name| Self::load_one(name.get_ref(), flatten(name.get_ref(), catalogue)?, settings, catalogue);
+        let delegate = delegate.map(load).transpose()?;
         Ok(Self { delegate: delegate.map(|(profile, _)| Box::new(profile)), ..profile })
     }
 
-    fn load_one(name: &str, settings: &Settings, catalogue: &Catalogue) -> Result<(Self, Option<Name>), ProfileError> {
+    fn load_one(
+        name: &str,
+        source: String,
+        settings: &Settings,
+        catalogue: &Catalogue,
+    ) -> Result<(Self, Option<Name>), ProfileError> {
         let blame = |why: String| ProfileError::Whole { profile: name.to_owned(), why };
-        let source = flatten(name, catalogue)?;
         let file = File::parse(&source).map_err(|flaw| blame(flaw.why))?;
         let names = |names: Vec<Name>| names.into_iter().map(Name::into_inner).collect::<Vec<_>>();
         let preference = Preference {

@@ -92,8 +92,8 @@ pub struct Scoring {
     #[arg(long, value_name = "URL")]
     pub judge_url: Option<String>,
     /// For the numeric scorer, as a share of the reference
-    #[arg(long, value_name = "SHARE", default_value_t = 1e-9)]
-    pub tolerance: f64,
+    #[arg(long, value_name = "SHARE")]
+    pub tolerance: Option<f64>,
     /// Rollouts at work at once [default: MAX_WORKERS, or 20]
     #[arg(long, short = 'j', visible_alias = "max_workers", value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
     pub workers: Option<u32>,

@@ -41,8 +41,9 @@ pub fn run(mut flags: EvalFlags) -> Result<ExitCode> {
             Some(Command::Merge { shards, output }) => {
                 conclude(&mut eval::merge(&shards, &output)?, Some(Ok(())), false)
             }
-            Some(Command::Judge { folder, scoring }) => {
+            Some(Command::Judge { folder, mut scoring }) => {
                 let (mut store, settings) = (Store::open(&folder)?, scoring.settings(&[])?.remove(0));
+                scoring.tolerance = scoring.tolerance.or(store.manifest.tolerance);
                 // A judge is named in order to be used.
                 let usual = Some(store.manifest.rule)
                     .filter(|rule| rule.has_a_judge() || (scoring.judge_model.is_none() && *rule != eval::Rule::None));
@@ -65,17 +66,29 @@ async fn evaluate(flags: &EvalFlags) -> Result<ExitCode> {
     let model = solvers.first().map_or(&each_server[0], |solver| solver.settings()).model_name.clone();
     let folder = workspace::destination(&flags.folder(&model.unwrap_or_default()))?;
     for settings in each_server.drain(..).filter(|_| flags.url.is_none()) {
-        solvers.push(trial.own_solver(settings, &folder, flags.dataset()).await?);
+        solvers.push(trial.own_solver(settings, &folder, &[flags.dataset().canonicalize()?]).await?);
     }
-    let manifest = flags.manifest(&dataset, &tasks, &solvers, &scorer)?;
-    let examiner = Examiner { scorer, folder, seed: trial.seed.map(u64::from) };
+    let mut manifest = flags.manifest(&dataset, &tasks, &solvers, &scorer)?;
+    let votes = matches!(&solvers[0], Solver::Own { profile, .. } if profile.settings.voting_rollouts > 1);
+    let has_ballots =
+        (votes || manifest.rollouts > 1) && scorer.rule.has_a_judge() && scorer.rule.instruction().is_none();
+    manifest.settings.extend(has_ballots.then(|| ("a `Final answer:` line".to_owned(), "asked for".to_owned())));
+    let unscored = tasks.iter().filter(|task| task.is_unscored() && scorer.rule != eval::Rule::None).count();
+    // GAIA's test split and LiteResearcher's runs may go without references.
+    let needs_references = dataset.known_as.is_none() && flags.layout.dataset.is_none();
+    anyhow::ensure!(
+        unscored < tasks.len() || !needs_references,
+        "no task has a reference or checks; name the column with --answer-column, or give --scorer none"
+    );
+    let examiner = Examiner { scorer, folder, seed: trial.seed.map(u64::from), has_ballots };
     examiner.admit(&solvers[0], &tasks)?;
     let mut store = Store::begin(&examiner.folder, manifest)?;
     let (name, repeats) =
         (dataset.known_as.map(|(name, _)| format!(" of {name}")).unwrap_or_default(), dataset.repeats);
     let merged = if repeats > 0 { format!("; {repeats} repeated row(s) left out") } else { String::new() };
     let (planned, done) = (store.manifest.tasks.len(), store.marks().filter(|mark| !mark.class.is_pending()).count());
-    eprintln!("{planned} task(s){name}{merged}; {done} rollout(s) done before");
+    let unscored = if unscored > 0 { format!("; {unscored} without a reference or checks") } else { String::new() };
+    eprintln!("{planned} task(s){name}{merged}{unscored}; {done} rollout(s) done before");
 
     let evaluation = Evaluation { examiner: Arc::new(examiner), solvers, tasks, workers };
     let ended = unless_interrupted(evaluation.run(&mut store, &mut watcher())).await?;

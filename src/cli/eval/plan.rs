@@ -123,6 +123,7 @@ impl EvalFlags {
             settings: conditions,
             rule: scorer.rule,
             scorer: scorer.describe(),
+            tolerance: scorer.tolerance,
             rollouts: self.rollouts.or(count_in(settings, "ROLL_OUT_COUNT", 1000)?).unwrap_or(1),
             results: self.results(&time)?,
             metadata: serde_json::from_value(metadata)?,

@@ -42,7 +42,7 @@ impl Scoring {
     }
 
     pub fn scorer(&self, settings: &Settings, usual: Option<Rule>) -> Result<Scorer> {
-        ensure!((0.0..=1.0).contains(&self.tolerance), "--tolerance must be from 0 to 1");
+        ensure!(self.tolerance.is_none_or(|share| (0.0..=1.0).contains(&share)), "--tolerance must be from 0 to 1");
         let is_off = settings
             .variable("SUMMARY_ENABLE")
             .is_some_and(|it| ["false", "0", "no", "off"].contains(&&*it.to_lowercase()));
@@ -68,10 +68,10 @@ impl Trial {
         self.scoring.settings(&given)?.iter().map(block).collect()
     }
 
-    /// Its runs go into `folder/traces`. It can reach neither that folder nor the dataset.
-    pub async fn own_solver(&self, settings: Settings, folder: &Path, dataset: &Path) -> Result<Solver> {
+    /// Its runs go into `folder/traces`. It can reach neither that folder nor the datasets, whose paths are canonical.
+    pub async fn own_solver(&self, settings: Settings, folder: &Path, datasets: &[PathBuf]) -> Result<Solver> {
         let (workers, directory) = (self.scoring.workers(&settings)?, folder.join("traces"));
-        let protected: Vec<PathBuf> = vec![folder.to_owned(), dataset.canonicalize()?];
+        let protected = [&[folder.to_owned()], datasets].concat();
         let equipment =
             Equipment::assemble(&self.agent, Arc::new(settings), Surroundings { protected, ..Surroundings::default() })
                 .await?;
@@ -125,6 +125,11 @@ impl Trial {
                         .unwrap_or_default(),
                 ),
                 ("tools", profile.toolbox.names().join(", ")),
+                ("BLOCKED_URLS", short(settings.given("BLOCKED_URLS").unwrap_or_default())),
+                (
+                    "--allow-read",
+                    self.agent.allow_read.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", "),
+                ),
                 ("network", if runs.equipment.sandboxes.has_network() { "on" } else { "off" }.to_owned()),
             ],
             Solver::Remote(agent) => agent

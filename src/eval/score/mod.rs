@@ -3,7 +3,10 @@
 mod gaia;
 mod judge;
 
+use std::sync::LazyLock;
+
 use clap::ValueEnum;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{Class, EvalError, checks::mention::numbers};
@@ -11,6 +14,8 @@ use crate::{
     message::{Usage, answer},
     model::Consultant,
 };
+
+const ROUNDING: f64 = 1e-9;
 
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -31,7 +36,7 @@ pub enum Rule {
 pub struct Scorer {
     pub rule: Rule,
     /// For `Numeric`, as a share of the reference.
-    tolerance: f64,
+    pub tolerance: Option<f64>,
     judge: Option<Consultant>,
 }
 
@@ -77,7 +82,7 @@ impl Rule {
 }
 
 impl Scorer {
-    pub fn new(rule: Rule, tolerance: f64, judge: Option<Consultant>) -> Result<Self, EvalError> {
+    pub fn new(rule: Rule, tolerance: Option<f64>, judge: Option<Consultant>) -> Result<Self, EvalError> {
         let needs_a_judge = rule.has_a_judge();
         if needs_a_judge && judge.is_none() {
             return Err(EvalError(format!(
@@ -90,10 +95,10 @@ impl Scorer {
 
     /// A number means little without this.
     pub fn describe(&self) -> String {
-        match (&self.judge, self.rule) {
-            (Some(judge), rule) => format!("{}, by {}", rule.name(), judge.model),
-            (None, Rule::Numeric) => format!("numeric, within {}", self.tolerance),
-            (None, rule) => rule.name(),
+        match (&self.judge, self.rule, self.tolerance) {
+            (Some(judge), rule, _) => format!("{}, by {}", rule.name(), judge.model),
+            (None, Rule::Numeric, Some(share)) => format!("numeric, within {share}"),
+            (None, rule, _) => rule.name(),
         }
     }
 
@@ -112,9 +117,9 @@ impl Scorer {
             }
             (_, Some((form, judge))) => return form.ask(judge, question, reference, reply).await,
             (Rule::Gaia, _) => gaia::is_right(given, reference),
-            (Rule::Numeric, _) => number_in(given)
-                .zip(number_in(reference))
-                .is_some_and(|(a, b)| (a - b).abs() <= self.tolerance * b.abs()),
+            (Rule::Numeric, _) => number_in(given).zip(number_in(reference)).is_some_and(|(a, b)| {
+                (a - b).abs() <= self.tolerance.unwrap_or(if b.fract() == 0.0 { 0.0 } else { ROUNDING }) * b.abs()
+            }),
             // A reference may itself look like a labelled answer.
             _ => [given, reply].iter().any(|text| answer::normalise(text) == answer::normalise(reference)),
         };
@@ -122,8 +127,15 @@ impl Scorer {
     }
 }
 
-/// With units or words around it, but no second number.
+/// With units or words around it, but no second number, and nothing that makes it another.
 fn number_in(text: &str) -> Option<f64> {
+    static ALTERED: LazyLock<Regex> = LazyLock::new(|| {
+        let scale = "hundred|thousand|million|billion|trillion|dozen|lakh|crore";
+        let bound = "less|fewer|more|greater|under|over|above|below|at least|at most|not|minus|negative";
+        Regex::new(&format!(r"[<>≤≥≠±√π^×½¼¾万亿]|\d[²³]|\d(?:[kKMB]|bn)\b|(?i:\b(?:{scale})s?\b|\b(?:{bound})(?: than)? \W?\d|\bor (?:{bound})\b)"))
+            .expect("the pattern is fixed")
+    });
+    let text = &Some(text).filter(|text| !ALTERED.is_match(text))?.replace(['$', '€', '£', '¥'], "");
     let bare = text.trim().trim_end_matches('.').parse::<f64>().ok().filter(|number| number.is_finite());
     bare.or_else(|| {
         let mut words = text

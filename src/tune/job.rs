@@ -1,0 +1,121 @@
+//! A tuning's folder, and the one write to the user's file.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, DirBuilder, File},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Conclusion, lab::Candidate, ledger::Ledger, report};
+use crate::{
+    config::read_text,
+    eval::{EvalError, differences, write_whole},
+};
+
+const VERSION: u64 = 1;
+const PLAN: &str = "tune.json";
+
+#[derive(Deserialize, Serialize)]
+struct Plan {
+    version: u64,
+    original: String,
+    settings: BTreeMap<String, String>,
+}
+
+pub struct Job {
+    pub folder: PathBuf,
+    file: PathBuf,
+    pub original: String,
+    is_new: bool,
+    _lock: File,
+}
+
+impl Job {
+    /// A job that has replaced the file still knows what it started from.
+    pub fn open(folder: &Path, file: &Path) -> Result<Self, EvalError> {
+        let now = read_text(file)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|why| EvalError::at(folder, why))?;
+        let lock = File::open(folder)
+            .ok()
+            .filter(|handle| handle.try_lock().is_ok())
+            .ok_or_else(|| EvalError::at(folder, "another tuning is at work in it"))?;
+        let folder = folder.canonicalize().map_err(|why| EvalError::at(folder, why))?;
+        let mut job = Self {
+            is_new: !folder.join(PLAN).exists(),
+            folder,
+            file: file.to_owned(),
+            original: now.clone(),
+            _lock: lock,
+        };
+        if !job.is_new {
+            job.original = job.plan()?.original;
+            if now != job.original && read_text(&job.best()).ok() != Some(now) {
+                return Err(EvalError::at(
+                    file,
+                    format!("it has changed since the tuning in {} began; give another --output", job.folder.display()),
+                ));
+            }
+        } else if job.folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(EvalError::at(&job.folder, "it holds other files; give an empty or new --output"));
+        }
+        Ok(job)
+    }
+
+    fn plan(&self) -> Result<Plan, EvalError> {
+        let path = self.folder.join(PLAN);
+        match serde_json::from_str::<Plan>(&read_text(&path)?).map_err(|why| EvalError::at(&path, why))? {
+            plan if plan.version > VERSION => Err(EvalError::at(&path, "a newer Rhea wrote it")),
+            plan => Ok(plan),
+        }
+    }
+
+    pub fn best(&self) -> PathBuf {
+        self.folder.join("best").with_extension(self.file.extension().unwrap_or_default())
+    }
+
+    /// Other settings would mix measurements, or let a second search see the test.
+    pub fn begin(&self, settings: BTreeMap<String, String>) -> Result<Ledger, EvalError> {
+        if self.is_new {
+            let plan = Plan { version: VERSION, original: self.original.clone(), settings };
+            write_whole(&self.folder.join(PLAN), |file| Ok(serde_json::to_writer_pretty(file, &plan)?))?;
+        } else if let changes @ [_, ..] = &differences(&self.plan()?.settings, &settings)[..] {
+            return Err(EvalError::at(
+                &self.folder,
+                format!(
+                    "it was begun with other settings:\n  {}\nGive another --output to start afresh",
+                    changes.join("\n  ")
+                ),
+            ));
+        }
+        Ledger::open(&self.folder.join("ledger.jsonl"))
+    }
+
+    /// Also for a search that has not ended.
+    pub fn record(&self, candidates: &[Candidate], conclusion: Option<&Conclusion>) -> Result<(), EvalError> {
+        let result = json!({"version": VERSION, "conclusion": conclusion, "candidates": candidates});
+        write_whole(&self.folder.join("result.json"), |file| Ok(serde_json::to_writer_pretty(file, &result)?))?;
+        report::write(&self.folder.join("report.html"), &self.file, candidates, conclusion)
+    }
+
+    /// Says what has become of the user's file.
+    pub fn deliver(&self, candidates: &[Candidate], conclusion: &Conclusion) -> Result<String, EvalError> {
+        let (best, file) = (&candidates[conclusion.best].text, self.file.display());
+        write_whole(&self.best(), |copy| copy.write_all(best.as_bytes()))?;
+        let now = fs::exists(&self.file).is_ok_and(|exists| exists).then(|| read_text(&self.file)).transpose()?;
+        Ok(match now {
+            _ if conclusion.test.is_none() => format!("{file} is unchanged."),
+            _ if !conclusion.is_proven => {
+                format!("{file} is unchanged. The best measured is {}.", self.best().display())
+            }
+            Some(now) if now == self.original || now == *best => {
+                write_whole(&self.file, |file| file.write_all(best.as_bytes()))?;
+                format!("{file} has been replaced; {} keeps the original.", self.folder.join(PLAN).display())
+            }
+            _ => format!("{file} was changed meanwhile, and stays. The better one is {}.", self.best().display()),
+        })
+    }
+}

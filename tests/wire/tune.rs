@@ -1,0 +1,135 @@
+//! `rhea tune`: what it finds, what it hides, and what becomes of the user's file.
+
+use std::{
+    fs,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use crate::support::*;
+
+const BLANK: &str = "# Mine\n";
+const SWEEP: &str = "tune sweep d.jsonl --profile p.toml -o out --repeats 1 --max-evaluations 400 -j 4";
+
+fn with_tasks() -> Setup {
+    let rows = (0..24).map(|n| json!({"id": n, "question": format!("task-{n}-"), "answer": format!("secret{n}")}));
+    setup().file("d.jsonl", lines_of(rows)).file("p.toml", BLANK)
+}
+
+/// Right only if the request has the cue.
+fn model(request: &Value, cue: &str) -> Step {
+    let number = texts(request, "user").concat().split("task-").nth(1).unwrap().split('-').next().unwrap().to_owned();
+    if request.to_string().contains(cue) { say(&format!("secret{number}")) } else { say("No idea.") }
+}
+
+fn file(it: &Setup, name: &str) -> String {
+    fs::read_to_string(it.home.join(name)).unwrap()
+}
+
+/// Writes each text in turn, one for each message that it gets.
+fn proposer(request: &Value, proposals: &[&str]) -> Step {
+    let (asked, done) = (texts(request, "user").len(), texts(request, "tool").len());
+    let path = "current/profile.txt";
+    match done + 2 - 2 * asked {
+        0 => call("Read", json!({"path": path})),
+        1 => call("Write", json!({"path": path, "content": proposals[asked - 1], "overwrite": true})),
+        _ => say("It needs a hint."),
+    }
+}
+
+#[test]
+fn a_killed_sweep_goes_on_and_replaces_the_file_once_the_test_agrees() {
+    let (it, asked) = (with_tasks(), AtomicUsize::new(0));
+    it.always(
+        move |request| {
+            if asked.fetch_add(1, Relaxed) < 40 { model(request, "check your result") } else { bash("sleep 20") }
+        },
+    );
+    let mut first = it.program(SWEEP).spawn().unwrap();
+    eventually(|| fs::read_to_string(it.home.join("out/ledger.jsonl")).unwrap_or_default().lines().count() >= 40);
+    first.kill().unwrap();
+    first.wait().unwrap();
+    assert_eq!(file(&it, "p.toml"), BLANK);
+
+    it.always(|request| model(request, "check your result"));
+    it.pipe(SWEEP, "").exits(0);
+    let conclusion = &it.json("out/result.json")["conclusion"];
+    assert_eq!(
+        (&conclusion["test"]["gain"]["value"], &conclusion["spent"]["evaluations"]),
+        (&json!(1.0), &json!(it.backend.count() + 40))
+    );
+    has(&file(&it, "p.toml"), "check your result");
+    has(&file(&it, "p.toml"), "# Mine");
+    has(&file(&it, "out/report.html"), "advice to check");
+    has(it.pipe(&SWEEP.replace("400", "500"), "").exits(2), "--max-evaluations was 400");
+}
+
+#[test]
+fn without_a_gain_or_a_backend_the_file_stays() {
+    let it = with_tasks();
+    it.always(|_| error(401, "no"));
+    it.pipe(SWEEP, "").exits(3);
+    it.always(|_| say("No idea."));
+    it.pipe(SWEEP, "").exits(1);
+    assert_eq!(
+        (file(&it, "p.toml"), &it.json("out/result.json")["conclusion"]["test"]),
+        (BLANK.to_owned(), &Value::Null)
+    );
+}
+
+#[test]
+fn the_proposer_gets_its_faults_back_and_may_not_quote_answers() {
+    let it = with_tasks();
+    it.always(|request| match request["model"].as_str() {
+        Some("wise") => {
+            let all =
+                format!("prompt = {{ hint = \"{}\" }}", (0..24).map(|n| format!("secret{n} ")).collect::<String>());
+            proposer(request, &["no_such_key = 1", &all, "prompt = { hint = \"Think twice.\" }"])
+        }
+        _ => model(request, "Think twice."),
+    });
+    it.pipe("tune ralph d.jsonl --profile p.toml -o out --ralph-model wise", "").exits(0);
+    let last = it.backend.requests().into_iter().rfind(|it| it["model"] == "wise").unwrap();
+    has(&texts(&last, "user")[1], "no_such_key");
+    has(&texts(&last, "user")[2], "a task's answer");
+    has(&file(&it, "p.toml"), "Think twice.");
+}
+
+#[test]
+fn the_proposer_can_read_the_training_tasks_alone() {
+    let it = with_tasks();
+    let elsewhere = ["d.jsonl", "out/ledger.jsonl"].map(|name| ("Read", json!({"path": it.home.join(name)})));
+    it.always(move |request| match request["model"].as_str() {
+        Some("wise") if texts(request, "tool").is_empty() => {
+            calls(&[&elsewhere[..], &[("Grep", json!({"pattern": r"^task-\d+-"}))]].concat())
+        }
+        _ => say("No idea."),
+    });
+    it.pipe("tune ralph d.jsonl --profile p.toml -o out --ralph-model wise --max-iters 1", "").exits(1);
+    let seen = texts(&it.backend.requests().into_iter().rfind(|it| it["model"] == "wise").unwrap(), "tool").concat();
+    assert_eq!((0..24).filter(|n| seen.contains(&format!("task-{n}-"))).count(), 8, "{seen}");
+}
+
+#[test]
+fn any_suite_that_prints_a_report_is_tuned_without_the_proposers_key() {
+    let suite = r#"
+import json, os
+good = "careful" in open(os.environ["RHEA_TUNE_CONFIG"]).read() and "RALPH_API_KEY" not in os.environ
+ids = json.load(open(os.environ["RHEA_TUNE_CASES"])) or [f"case{n}" for n in range(24)]
+print(json.dumps({"results": [{"id": id, "status": "passed" if good else "failed"} for id in ids]}))
+"#;
+    let it = setup()
+        .file("suite/run.py", suite)
+        .file("mine.conf", "hasty\n")
+        .env("RALPH_API_KEY", "sk-0123456789abcdef0123");
+    it.always(|request| proposer(request, &["careful\n"]));
+    let tune = |command: &str, more: &[&str]| {
+        let mut program = it.program("tune ralph --profile mine.conf --evals-dir suite --ralph-model wise --command");
+        let ran = program.arg(command).args(more).output().unwrap();
+        (ran.status.code().unwrap(), String::from_utf8_lossy(&ran.stderr).into_owned())
+    };
+    let (code, said) = tune("python3 gone.py", &[]);
+    assert!(code == 3 && said.contains("gone.py"), "{said}");
+    has(&tune("python3 run.py", &["--pass-env", "RALPH_API_KEY"]).1, "the proposer's key");
+    let (code, said) = tune("python3 run.py", &[]);
+    assert_eq!((code, &*file(&it, "mine.conf")), (0, "careful\n"), "{said}");
+}
