@@ -76,8 +76,14 @@ pub fn write_whole(
         let folder = real.parent().unwrap_or(&real);
         std::fs::create_dir_all(folder)?;
         let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mode = real.metadata().map_or(usual, |earlier| earlier.permissions());
-        let mut file = std::io::BufWriter::new(tempfile::Builder::new().permissions(mode).tempfile_in(folder)?);
+        let file = tempfile::Builder::new().permissions(usual).tempfile_in(folder)?;
+        if let Ok(earlier) = real.metadata() {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away.
+            let _ = fchown(&file, Some(earlier.uid()), Some(earlier.gid()));
+            file.as_file().set_permissions(earlier.permissions())?;
+        }
+        let mut file = std::io::BufWriter::new(file);
         write(&mut file)?;
         let file = file.into_inner().map_err(|error| error.into_error())?;
         file.as_file().sync_all()?;

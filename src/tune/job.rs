@@ -1,7 +1,7 @@
 //! A tuning's folder, and the one write to the user's file.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, DirBuilder, File},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
@@ -35,9 +35,14 @@ pub struct Job {
 }
 
 impl Job {
+    pub const USUAL_PLACE: &str = "tune_results";
+
     /// A job that has replaced the file still knows what it started from.
     pub fn open(folder: &Path, file: &Path) -> Result<Self, EvalError> {
         let now = read_text(file)?;
+        if file.metadata().is_ok_and(|it| it.permissions().readonly()) {
+            return Err(EvalError::at(file, "it is read-only, and a better one would replace it; tune a copy"));
+        }
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|why| EvalError::at(folder, why))?;
         let lock = File::open(folder)
             .ok()
@@ -73,8 +78,27 @@ impl Job {
         }
     }
 
-    pub fn best(&self) -> PathBuf {
-        self.folder.join("best").with_extension(self.file.extension().unwrap_or_default())
+    fn copy(&self, name: &str) -> PathBuf {
+        self.folder.join(name).with_extension(self.file.extension().unwrap_or_default())
+    }
+
+    fn best(&self) -> PathBuf {
+        self.copy("best")
+    }
+
+    /// This job's folder, and those of other tunings nearby, whose records hold sealed tasks too.
+    pub fn private_folders(&self) -> Vec<PathBuf> {
+        let places = self.folder.parent().into_iter().chain([Path::new(Self::USUAL_PLACE)]);
+        let nearby = places
+            .filter_map(|place| place.read_dir().ok())
+            .flatten()
+            .filter_map(|it| it.ok()?.path().canonicalize().ok());
+        nearby
+            .filter(|folder| folder.join(PLAN).is_file())
+            .chain([self.folder.clone()])
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// Other settings would mix measurements, or let a second search see the test.
@@ -101,6 +125,15 @@ impl Job {
         report::write(&self.folder.join("report.html"), &self.file, candidates, conclusion)
     }
 
+    /// With the byte order mark and line ends that the file has.
+    fn replace_with(&self, text: &str) -> Result<(), EvalError> {
+        let before = fs::read(&self.file).map_err(|why| EvalError::at(&self.file, why))?;
+        write_whole(&self.copy("original"), |copy| copy.write_all(&before))?;
+        let mark = Some("\u{feff}").filter(|mark| before.starts_with(mark.as_bytes())).unwrap_or_default();
+        let line_end = if memchr::memmem::find(&before, b"\r\n").is_some() { "\r\n" } else { "\n" };
+        write_whole(&self.file, |file| write!(file, "{mark}{}", text.replace('\n', line_end)))
+    }
+
     /// Says what has become of the user's file.
     pub fn deliver(&self, candidates: &[Candidate], conclusion: &Conclusion) -> Result<String, EvalError> {
         let (best, file) = (&candidates[conclusion.best].text, self.file.display());
@@ -112,8 +145,10 @@ impl Job {
                 format!("{file} is unchanged. The best measured is {}.", self.best().display())
             }
             Some(now) if now == self.original || now == *best => {
-                write_whole(&self.file, |file| file.write_all(best.as_bytes()))?;
-                format!("{file} has been replaced; {} keeps the original.", self.folder.join(PLAN).display())
+                if now == self.original {
+                    self.replace_with(best)?;
+                }
+                format!("{file} has been replaced; the original is {}.", self.copy("original").display())
             }
             _ => format!("{file} was changed meanwhile, and stays. The better one is {}.", self.best().display()),
         })

@@ -104,6 +104,11 @@ pub trait Adapter {
 
 pub trait Optimiser {
     async fn search<A: Adapter>(&self, lab: &mut Lab<'_, A>) -> Result<(), Halt>;
+
+    /// What it must spend before it has a first candidate to compare.
+    fn least_evaluations(&self, _adapter: &impl Adapter, _text: &str) -> u64 {
+        0
+    }
 }
 
 /// Why a search ends early.

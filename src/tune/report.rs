@@ -13,6 +13,7 @@ impl Conclusion {
         let verdict = match &self.test {
             Some(_) if self.is_proven => "better: the gain's 95% interval is above zero",
             Some(_) => "not shown to be better: the gain's 95% interval reaches zero",
+            None if self.ran_out_of_budget && self.changes_tried == 0 => "the budget ended before any change was tried",
             None if self.had_failures => "no change did better, so the test was not run",
             None => "the original fails no training or validation task",
         };

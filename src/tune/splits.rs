@@ -1,6 +1,6 @@
 //! Which cases are for training, for validation and for the sealed test.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::Case;
 use crate::{eval::EvalError, runs::digest};
@@ -13,21 +13,37 @@ pub struct Splits {
     pub test: Vec<usize>,
 }
 
+/// A task that a suite has twice must not be in two splits, so its groups become one.
+pub fn with_twins_grouped(mut cases: Vec<Case>) -> Vec<Case> {
+    let mut merged_into = HashMap::<String, String>::new();
+    let head = |merged_into: &HashMap<String, String>, group: &String| {
+        std::iter::successors(Some(group), |group| merged_into.get(*group)).last().unwrap_or(group).clone()
+    };
+    let mut first = HashMap::new();
+    for case in cases.iter().filter(|case| !case.source.is_empty()) {
+        let twin = first.entry((&case.source, &case.answers)).or_insert(&case.group);
+        let (own, other) = (head(&merged_into, &case.group), head(&merged_into, twin));
+        if own != other {
+            merged_into.insert(own, other);
+        }
+    }
+    cases.iter_mut().for_each(|case| case.group = head(&merged_into, &case.group));
+    cases
+}
+
 impl Splits {
     /// For the original and one candidate on every split.
     pub fn least_evaluations(&self, repeats: u32) -> u64 {
         2 * (self.train.len() + self.validation.len() + self.test.len()) as u64 * u64::from(repeats)
     }
+
     /// Whole groups are dealt in turn, category by category, in an order that their names fix.
     /// The last `sealed` cases, if any, are the test.
     pub fn deal(cases: &[Case], sealed: usize) -> Result<Self, EvalError> {
         let (open, closed) = cases.split_at(cases.len() - sealed);
         let (mut groups, mut splits) = (BTreeMap::<&str, Vec<usize>>::new(), Self::default());
         open.iter().enumerate().for_each(|(at, case)| groups.entry(&case.group).or_default().push(at));
-        let sources: HashSet<_> = open.iter().map(|case| &case.source).collect();
-        if let Some(case) =
-            closed.iter().find(|case| groups.contains_key(&*case.group) || sources.contains(&case.source))
-        {
+        if let Some(case) = closed.iter().find(|case| groups.contains_key(&*case.group)) {
             return Err(EvalError(format!("the test's task {}, or its group, is in the training data too", case.id)));
         }
         let mut groups: Vec<_> = groups.into_iter().collect();

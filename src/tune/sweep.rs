@@ -23,7 +23,7 @@ impl Optimiser for Sweep {
                 break;
             }
             let spare = lab.affordable().saturating_sub(lab.cost_of_a_challenge()) as usize;
-            if spare < 2 * LEAST_DRAWS * edits.len() {
+            if spare < least_for(edits.len()) {
                 return Err(Halt::Budget);
             }
             let field = edits.into_iter().map(|edit| lab.add(edit)).collect();
@@ -33,6 +33,15 @@ impl Optimiser for Sweep {
         }
         Ok(())
     }
+
+    fn least_evaluations(&self, adapter: &impl Adapter, text: &str) -> u64 {
+        least_for(adapter.edits(text).len()) as u64
+    }
+}
+
+/// The rungs after the first cost as much again.
+fn least_for(edits: usize) -> usize {
+    2 * LEAST_DRAWS * edits
 }
 
 /// Each rung gets an equal part of `evaluations`, so the fewer are left, the more each is run.

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
@@ -96,8 +97,9 @@ fn the_proposer_gets_its_faults_back_and_may_not_quote_answers() {
 
 #[test]
 fn the_proposer_can_read_the_training_tasks_alone() {
-    let it = with_tasks();
-    let elsewhere = ["d.jsonl", "out/ledger.jsonl"].map(|name| ("Read", json!({"path": it.home.join(name)})));
+    let it = with_tasks().file("earlier/tune.json", "{}").file("earlier/ledger.jsonl", file(&with_tasks(), "d.jsonl"));
+    let elsewhere = ["d.jsonl", "out/ledger.jsonl", "earlier/ledger.jsonl"]
+        .map(|name| ("Read", json!({"path": it.home.join(name)})));
     it.always(move |request| match request["model"].as_str() {
         Some("wise") if texts(request, "tool").is_empty() => {
             calls(&[&elsewhere[..], &[("Grep", json!({"pattern": r"^task-\d+-"}))]].concat())
@@ -132,4 +134,50 @@ print(json.dumps({"results": [{"id": id, "status": "passed" if good else "failed
     has(&tune("python3 run.py", &["--pass-env", "RALPH_API_KEY"]).1, "the proposer's key");
     let (code, said) = tune("python3 run.py", &[]);
     assert_eq!((code, &*file(&it, "mine.conf")), (0, "careful\n"), "{said}");
+    fs::write(it.home.join("suite/run.py"), suite.replace("careful", "slow")).unwrap();
+    has(&tune("python3 run.py", &[]).1, "the suite's script was");
+}
+
+#[test]
+fn the_better_file_is_saved_as_the_original_was_and_the_job_can_be_run_again() {
+    let original = "\u{feff}# Mine\r\nextends = \"base.toml\"\r\n";
+    let it = with_tasks().file("p.toml", original).file("base.toml", "");
+    let set_mode = |mode| fs::set_permissions(it.home.join("p.toml"), fs::Permissions::from_mode(mode)).unwrap();
+    set_mode(0o444);
+    has(it.pipe(SWEEP, "").exits(2), "read-only");
+    set_mode(0o666);
+    has(it.pipe(&SWEEP.replace("400", "60"), "").exits(2), "raise --max-evaluations");
+    it.always(|request| model(request, "\"temperature\":0.3"));
+    it.pipe(SWEEP, "").exits(0);
+    assert!(file(&it, "p.toml").starts_with(original) && file(&it, "p.toml").ends_with("0.3\r\n"));
+    assert_eq!(it.home.join("p.toml").metadata().unwrap().permissions().mode() & 0o777, 0o666);
+    assert_eq!(file(&it, "out/original.toml"), original);
+
+    it.always(|_| error(401, "no"));
+    it.pipe(SWEEP, "").exits(0);
+    assert_eq!(file(&it, "out/original.toml"), original);
+    fs::write(it.home.join("base.toml"), "tools = [\"Bash\"]").unwrap();
+    has(it.pipe(SWEEP, "").exits(2), "profile was");
+}
+
+#[test]
+fn a_task_that_is_there_twice_stays_in_one_split() {
+    let rows =
+        (0..24).map(|n| json!({"id": n, "question": format!("task-{}-", if n < 22 { 0 } else { n }), "answer": "a"}));
+    let it = with_tasks().file("d.jsonl", lines_of(rows));
+    it.always(|_| error(401, "no"));
+    has(it.pipe(SWEEP, "").exits(3), "22 ");
+}
+
+#[test]
+fn a_task_that_can_never_run_does_not_hold_up_a_resumed_job() {
+    let it = with_tasks();
+    it.always(|request| if request.to_string().contains("task-3-") { error(400, "never") } else { say("No idea.") });
+    it.pipe(SWEEP, "").exits(1);
+    let ledger = file(&it, "out/ledger.jsonl");
+    let before_the_error: Vec<_> =
+        ledger.split_inclusive('\n').take_while(|line| !line.contains("\"error\"")).collect();
+    assert!(before_the_error.len() < ledger.lines().count());
+    fs::write(it.home.join("out/ledger.jsonl"), before_the_error.concat()).unwrap();
+    it.pipe(SWEEP, "").exits(1);
 }

@@ -24,10 +24,11 @@ use super::{
     text::harmless,
 };
 use crate::{
+    agent::profile::Profile,
     config::{Settings, read_text},
     eval::{Examiner, Solver, dataset::Dataset},
     message::excerpt,
-    runs::{digest, equipment},
+    runs::{Equipment, digest, equipment},
     sandbox::Level,
     tune::{
         Adapter, Budget, Job, Lab, Optimiser, Ralph, Splits, Status, Sweep,
@@ -61,7 +62,7 @@ impl TuneFlags {
     fn open(&self) -> Result<(Job, Settings)> {
         let (file, settings) = (self.file()?, self.trial.settings(None)?.remove(0));
         log::start(&settings, LogFormat::Plain)?;
-        let usual = || Path::new("tune_results").join(file.file_stem().unwrap_or_default());
+        let usual = || Path::new(Job::USUAL_PLACE).join(file.file_stem().unwrap_or_default());
         Ok((Job::open(&self.output.clone().unwrap_or_else(usual), file)?, settings))
     }
 
@@ -88,10 +89,14 @@ impl TuneFlags {
             trial.scoring.scorer(&settings, dataset.known_as.map(|(_, rule)| rule))?,
             trial.scoring.workers(&settings)?,
         );
-        let solver = trial.own_solver(settings, &job.folder, &self.datasets()?).await?;
+        let Solver::Own { runs, .. } = trial.own_solver(settings, &job.folder, &self.private(job)?).await? else {
+            bail!("only Rhea's own agent can be tuned")
+        };
+        // Not the file as it is now, which a finished job has replaced.
+        let Equipment { settings, profiles, .. } = &runs.equipment;
+        let profile = Arc::new(Profile::from_text(self.file()?, &job.original, settings, &profiles.catalogue)?);
+        let solver = Solver::Own { runs: runs.clone(), profile };
         conditions.extend(trial.conditions(&solver));
-        // These are the file's, which a finished job has replaced.
-        conditions.retain(|name, _| name != "profile" && name != "tools");
         conditions.extend(
             [("tasks", plan::fingerprint(&tasks)), ("test", plan::fingerprint(&sealed)), ("scorer", scorer.describe())]
                 .map(|(name, value)| (name.to_owned(), value)),
@@ -99,7 +104,6 @@ impl TuneFlags {
         let examiner =
             Examiner { scorer, folder: job.folder.clone(), seed: trial.seed.map(u64::from), has_ballots: false };
         examiner.admit(&solver, &tasks)?;
-        let Solver::Own { runs, .. } = solver else { bail!("only Rhea's own agent can be tuned") };
         let adapter =
             ProfileAdapter::new((self.file()?.to_owned(), &job.original), runs.clone(), examiner, &tasks, workers);
         let ended = self.search(job, (&adapter, sealed.len()), optimiser, conditions).await;
@@ -107,8 +111,10 @@ impl TuneFlags {
         ended
     }
 
-    fn datasets(&self) -> Result<Vec<PathBuf>> {
-        Ok(equipment::existing("the dataset", &self.dataset.iter().chain(&self.test).cloned().collect::<Vec<_>>())?)
+    /// What neither the agent nor the proposer may reach.
+    fn private(&self, job: &Job) -> Result<Vec<PathBuf>> {
+        let datasets: Vec<_> = self.dataset.iter().chain(&self.test).cloned().collect();
+        Ok([job.private_folders(), equipment::existing("the dataset", &datasets)?].concat())
     }
 
     async fn search(
@@ -125,10 +131,10 @@ impl TuneFlags {
             tokens: self.max_tokens,
             seconds: self.max_time.map(|time| time.as_secs_f64()),
         };
-        let least = splits.least_evaluations(self.repeats);
+        let least = splits.least_evaluations(self.repeats) + optimiser.least_evaluations(adapter, &job.original);
         ensure!(
             budget.evaluations >= least,
-            "with these tasks and repeats, one comparison and the test take {least} evaluations; raise --max-evaluations"
+            "with these tasks and repeats, trying one change and the test take {least} evaluations; raise --max-evaluations"
         );
         let limits = [
             ("--repeats", Some(self.repeats.into())),
@@ -147,7 +153,7 @@ impl TuneFlags {
 
         let mut meter = Meter::new();
         let mut watch = move |status: Status| match status {
-            Status::At { doing, spent } => meter.show(spent.evaluations, budget.evaluations, doing.to_owned()),
+            Status::At { doing, done, most } => meter.show(done, most, doing.to_owned()),
             Status::Judged(id, it) => {
                 let score =
                     it.validation.map(|score| format!(" ({:.1}% on validation)", 100.0 * score)).unwrap_or_default();
@@ -192,7 +198,7 @@ impl RalphFlags {
             attempts: self.max_iters,
             attempts_a_cause: self.max_iters_per_failure,
             verify_runs: self.verify_runs,
-            protected: [job.folder.clone()].into_iter().chain(self.tune.datasets()?).collect(),
+            protected: self.tune.private(&job)?,
             traces: job.folder.join("proposer"),
         };
         if self.tune.dataset.is_some() {
@@ -202,6 +208,7 @@ impl RalphFlags {
         ralph.protected.push(suite.folder.clone());
         let (command, model) =
             (self.suite.command.clone().unwrap_or("deepagents".to_owned()), suite.model.clone().unwrap_or_default());
+        let script = suite.fingerprint();
         let adapter = match SuiteAdapter::new(suite, &job.original, &self.tune.category).await {
             Ok(adapter) => adapter,
             Err(why) => {
@@ -213,7 +220,8 @@ impl RalphFlags {
             &adapter.cases().iter().flat_map(|case| [case.id.as_bytes(), case.source.as_bytes()]).collect::<Vec<_>>(),
         );
         conditions.extend(
-            [("suite", command), ("model", model), ("tasks", tasks)].map(|(name, value)| (name.to_owned(), value)),
+            [("suite", command), ("the suite's script", script), ("model", model), ("tasks", tasks)]
+                .map(|(name, value)| (name.to_owned(), value)),
         );
         self.tune.search(&job, (&adapter, 0), &ralph, conditions).await
     }
@@ -243,7 +251,7 @@ impl RalphFlags {
             bail!("--pass-env {name} is not in the environment; export it");
         }
         agent.allow_read.push(folder.clone());
-        let (_, sandboxes) = equipment::confinement(&agent, vec![job.folder.clone()], Vec::new())?;
+        let (_, sandboxes) = equipment::confinement(&agent, job.private_folders(), Vec::new())?;
         ensure!(
             matches!(sandboxes.abilities.level, Level::Full | Level::Partial),
             "a suite runs code that a model wrote, and so needs the sandbox; see `rhea doctor`"

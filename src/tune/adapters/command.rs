@@ -15,8 +15,9 @@ use crate::{
     config::Folders,
     eval::EvalError,
     message::to_json,
+    runs::digest,
     sandbox::{Command, Exit, Sandbox, Sandboxes},
-    tune::{Adapter, Case, Trial},
+    tune::{Adapter, Case, Trial, splits::with_twins_grouped},
 };
 
 const MAX_REPORT_BYTES: u64 = 64 << 20;
@@ -65,6 +66,14 @@ impl Suite {
         let package = self.execute(locate, "", &[]).await.ok().filter(|ran| ran.succeeded);
         self.sources.extend(package.map(|ran| ran.output.trim().into()));
         self
+    }
+
+    /// Of the files that the command names, such as its script, but for the configuration itself.
+    pub fn fingerprint(&self) -> String {
+        let words = self.run.split_whitespace().map(|word| self.folder.join(word.trim_matches(['"', '\''])));
+        let named = words.filter(|path| path.is_file() && !path.ends_with(&self.file_name));
+        let contents: Vec<_> = named.filter_map(|path| fs::read(path).ok()).collect();
+        digest(&contents.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 
     async fn execute(&self, command: &str, text: &str, ids: &[&str]) -> io::Result<Ran> {
@@ -139,7 +148,7 @@ impl SuiteAdapter {
         cases.retain(|case| categories.is_empty() || categories.contains(&case.category));
         cases.iter_mut().filter(|case| case.group.is_empty()).for_each(|case| case.group = case.id.clone());
         cases.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(Self { suite, cases })
+        Ok(Self { suite, cases: with_twins_grouped(cases) })
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     eval::{Class, Examiner, Solver, Task},
     message::head,
     runs::Runs,
-    tune::{Adapter, Case, Edit, Trial, Verdict},
+    tune::{Adapter, Case, Edit, Trial, Verdict, splits::with_twins_grouped},
 };
 
 const MESSAGE_CHARS: usize = 3000;
@@ -42,8 +42,10 @@ impl ProfileAdapter {
             source: task.outline(),
             answers: task.answers(),
         };
-        let (cases, tasks) =
-            (tasks.iter().map(case).collect(), tasks.iter().map(|task| (task.id.clone(), task.clone())).collect());
+        let (cases, tasks) = (
+            with_twins_grouped(tasks.iter().map(case).collect()),
+            tasks.iter().map(|task| (task.id.clone(), task.clone())).collect(),
+        );
         Self { path, original: original.parse().unwrap_or_default(), runs, examiner, tasks, cases, workers }
     }
 

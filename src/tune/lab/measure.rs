@@ -69,11 +69,16 @@ impl<A: Adapter> Lab<'_, A> {
         left.into_iter().flatten().min().unwrap_or_default().saturating_sub(self.cost_of_the_test())
     }
 
+    /// Where the job ends if it uses its whole budget.
+    pub(super) fn most_evaluations(&self) -> u64 {
+        self.end_of_the_test.unwrap_or(self.spent.evaluations + self.affordable() + self.cost_of_the_test())
+    }
+
     /// In the order of `draws`.
     pub(super) async fn measure(&mut self, id: Id, draws: &[Draw], doing: &str) -> Result<Vec<Trial>, Halt> {
         let (cases, digest) = (self.adapter.cases(), self.candidates[id].digest.clone());
         let mut new: Vec<Draw> = draws.iter().filter(|draw| !self.counted.contains(&(id, **draw))).copied().collect();
-        if !self.is_testing && new.len() as u64 > self.affordable() {
+        if self.end_of_the_test.is_none() && new.len() as u64 > self.affordable() {
             return Err(Halt::Budget);
         }
         new.sort_unstable_by_key(|(at, repeat)| (*repeat, *at));
@@ -83,7 +88,7 @@ impl<A: Adapter> Lab<'_, A> {
                 .iter()
                 .map(|(at, _)| &cases[*at])
                 .filter(|case| self.ledger.trial(&digest, &case.id, repeat).is_none());
-            self.run(id, missing.collect(), repeat, &doing).await?;
+            self.run(id, (missing.collect(), batch.len()), repeat, &doing).await?;
             for draw in batch {
                 let Some(measured) = self.ledger.trial(&digest, &cases[draw.0].id, repeat) else { continue };
                 self.counted.insert((id, *draw));
@@ -102,16 +107,23 @@ impl<A: Adapter> Lab<'_, A> {
         Ok(draws.iter().map(|draw| found(draw).unwrap_or_default()).collect())
     }
 
-    /// Leaves a trial of each case in the ledger.
-    async fn run(&mut self, id: Id, mut cases: Vec<&Case>, repeat: u32, doing: &str) -> Result<(), EvalError> {
+    /// Leaves a trial of each case in the ledger. They are what a batch of `asked` still lacks.
+    async fn run(
+        &mut self,
+        id: Id,
+        (mut cases, asked): (Vec<&Case>, usize),
+        repeat: u32,
+        doing: &str,
+    ) -> Result<(), EvalError> {
+        let most = self.most_evaluations();
         let Self { adapter, ledger, watch, candidates, .. } = self;
-        let (candidate, asked, mut spent) = (&candidates[id], cases.len(), self.spent);
+        let (candidate, mut spent) = (&candidates[id], self.spent);
         let (mut since, mut why, mut unsaved) = (Instant::now(), String::new(), Ok(()));
         for _ in 0..TRIES {
             if cases.is_empty() {
                 return Ok(());
             }
-            watch(Status::At { doing, spent });
+            watch(Status::At { doing, done: spent.evaluations, most });
             let mut open: HashMap<&str, &Case> = cases.iter().map(|case| (&*case.id, *case)).collect();
             let mut ended = |trial: Trial| match trial.status {
                 Verdict::Error => why = trial.message,
@@ -121,7 +133,7 @@ impl<A: Adapter> Lab<'_, A> {
                     let trial = if status == Verdict::Passed { Trial { trace: String::new(), ..trial } } else { trial };
                     let measured = Measured { of: candidate.digest.clone(), repeat, seconds, trial };
                     spent.add(&measured);
-                    watch(Status::At { doing, spent });
+                    watch(Status::At { doing, done: spent.evaluations, most });
                     unsaved = std::mem::replace(&mut unsaved, Ok(())).and(ledger.add_trial(measured));
                 }
             };
@@ -130,28 +142,27 @@ impl<A: Adapter> Lab<'_, A> {
             std::mem::replace(&mut unsaved, Ok(()))?;
             cases.retain(|case| open.contains_key(&*case.id));
         }
-        let Some(first) = cases.first() else { return Ok(()) };
+        let is_known = |case: &Case| {
+            let before = ledger.trial(&candidates[ORIGINAL].digest, &case.id, 0);
+            id != ORIGINAL && before.is_some_and(|it| it.trial.status == Verdict::Error)
+        };
+        let (known, new): (Vec<&Case>, Vec<&Case>) = cases.iter().partition(|case| is_known(case));
         // If the original can run the same case just now, the errors are the candidate's own doing.
         let mut original_works = false;
-        if id != ORIGINAL {
+        if let Some(first) = new.first().filter(|_| id != ORIGINAL) {
             let _ = adapter
                 .evaluate(&candidates[ORIGINAL].text, &[first], repeat, &mut |trial| {
                     original_works = trial.status != Verdict::Error
                 })
                 .await;
         }
-        let is_known = |case: &&Case| {
-            id != ORIGINAL
-                && ledger
-                    .trial(&candidates[ORIGINAL].digest, &case.id, 0)
-                    .is_some_and(|it| it.trial.status == Verdict::Error)
-        };
-        if !original_works && cases.len() as f64 > MOST_ERRORS * asked as f64 && !cases.iter().all(is_known) {
+        if !original_works && new.len() as f64 > MOST_ERRORS * asked as f64 {
             return Err(EvalError(format!("the suite could not run {} of {asked} task(s): {why}", cases.len())));
         }
         let status = if original_works { Verdict::Failed } else { Verdict::Error };
         let seconds = since.elapsed().as_secs_f64() / cases.len() as f64;
-        cases.iter().try_for_each(|case| {
+        let mut judged = known.iter().map(|case| (case, Verdict::Error)).chain(new.iter().map(|case| (case, status)));
+        judged.try_for_each(|(case, status)| {
             let trial = Trial { id: case.id.clone(), status, message: why.clone(), ..Trial::default() };
             ledger.add_trial(Measured { of: candidate.digest.clone(), repeat, seconds, trial })
         })

@@ -48,6 +48,7 @@ pub struct Conclusion {
     pub test: Option<Test>,
     pub is_proven: bool,
     pub had_failures: bool,
+    pub changes_tried: usize,
     pub ran_out_of_budget: bool,
     pub spent: Spent,
 }
@@ -62,7 +63,12 @@ pub struct Test {
 }
 
 pub enum Status<'a> {
-    At { doing: &'a str, spent: Spent },
+    /// In evaluations.
+    At {
+        doing: &'a str,
+        done: u64,
+        most: u64,
+    },
     Judged(Id, &'a Candidate),
 }
 
@@ -80,7 +86,8 @@ pub struct Lab<'a, A> {
     spent: Spent,
     /// The original's share of that, by which the test's cost is foreseen.
     baseline: Spent,
-    is_testing: bool,
+    /// In evaluations, once the test has begun.
+    end_of_the_test: Option<u64>,
 }
 
 impl<'a, A: Adapter> Lab<'a, A> {
@@ -104,7 +111,7 @@ impl<'a, A: Adapter> Lab<'a, A> {
             counted,
             spent,
             baseline,
-            is_testing: false,
+            end_of_the_test: None,
         }
     }
 
@@ -125,7 +132,7 @@ impl<'a, A: Adapter> Lab<'a, A> {
             Err(Halt::Broken(error)) => return Err(error),
             searched => searched.is_err(),
         };
-        self.is_testing = true;
+        self.end_of_the_test = Some(self.spent.evaluations + self.cost_of_the_test());
         let test = match self.best {
             ORIGINAL => None,
             _ => Some(self.test().await.map_err(|halt| {
@@ -133,36 +140,24 @@ impl<'a, A: Adapter> Lab<'a, A> {
             })?),
         };
         let is_proven = test.as_ref().is_some_and(|test| test.gain.low > 0.0);
-        Ok(Conclusion { best: self.best, test, is_proven, had_failures, ran_out_of_budget, spent: self.spent })
-    }
-
-    /// As a child of the best so far. The same text is the same candidate.
-    pub fn add(&mut self, Edit { reason, text }: Edit) -> Id {
-        self.candidates.iter().position(|known| known.text == text).unwrap_or_else(|| {
-            let (digest, fate) = (digest(&[text.as_bytes()]), "not measured in full".to_owned());
-            self.candidates.push(Candidate {
-                text,
-                digest,
-                parent: self.best,
-                reason,
-                fate,
-                train: (0, 0),
-                validation: None,
-                was_accepted: false,
-            });
-            self.candidates.len() - 1
+        Ok(Conclusion {
+            best: self.best,
+            test,
+            is_proven,
+            had_failures,
+            changes_tried: self.candidates.len() - 1,
+            ran_out_of_budget,
+            spent: self.spent,
         })
     }
 
-    pub fn settle(&mut self, id: Id, fate: impl Into<String>) {
-        self.candidates[id].fate = fate.into();
-        (self.watch)(Status::Judged(id, &self.candidates[id]));
+    /// As a child of the best so far. The same text is the same candidate.
+    pub fn add(&mut self, edit: Edit) -> Id {
+        self.candidates.iter().position(|known| known.text == edit.text).unwrap_or_else(|| self.push(edit))
     }
 
-    /// For the record: a proposal that never became a text worth running.
-    pub fn note_refusal(&mut self, reason: String, why: &str) {
-        let Candidate { text, digest, .. } = &self.candidates[self.best];
-        let (text, digest, fate) = (text.clone(), digest.clone(), String::new());
+    fn push(&mut self, Edit { reason, text }: Edit) -> Id {
+        let (digest, fate) = (digest(&[text.as_bytes()]), "not measured in full".to_owned());
         self.candidates.push(Candidate {
             text,
             digest,
@@ -173,7 +168,18 @@ impl<'a, A: Adapter> Lab<'a, A> {
             validation: None,
             was_accepted: false,
         });
-        self.settle(self.candidates.len() - 1, format!("refused: {why}"));
+        self.candidates.len() - 1
+    }
+
+    pub fn settle(&mut self, id: Id, fate: impl Into<String>) {
+        self.candidates[id].fate = fate.into();
+        (self.watch)(Status::Judged(id, &self.candidates[id]));
+    }
+
+    /// For the record: a proposal that never became a text worth running.
+    pub fn note_refusal(&mut self, reason: String, why: &str) {
+        let id = self.push(Edit { reason, text: self.text().to_owned() });
+        self.settle(id, format!("refused: {why}"));
     }
 
     pub fn text(&self) -> &str {
@@ -276,7 +282,8 @@ impl<'a, A: Adapter> Lab<'a, A> {
         if self.affordable() < self.cost_of_a_challenge() {
             return Err(Halt::Budget);
         }
-        (self.watch)(Status::At { doing: "proposing", spent: self.spent });
+        let most = self.most_evaluations();
+        (self.watch)(Status::At { doing: "proposing", done: self.spent.evaluations, most });
         let key = format!("{attempt} {}", self.candidates[self.best].digest);
         let proposal = match self.ledger.proposal(&key) {
             Some(known) => known.clone(),
