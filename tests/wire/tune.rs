@@ -161,6 +161,15 @@ fn the_better_file_is_saved_as_the_original_was_and_the_job_can_be_run_again() {
 }
 
 #[test]
+fn a_change_is_left_out_only_if_the_environment_overrides_all_of_it() {
+    let it = with_tasks().env("TEMPERATURE", "0.5");
+    it.always(|_| say("No idea."));
+    it.pipe(SWEEP, "").exits(1);
+    has(&file(&it, "out/result.json"), "the small models' shell");
+    lacks(&file(&it, "out/result.json"), "temperature 0.3");
+}
+
+#[test]
 fn a_task_that_is_there_twice_stays_in_one_split() {
     let rows =
         (0..24).map(|n| json!({"id": n, "question": format!("task-{}-", if n < 22 { 0 } else { n }), "answer": "a"}));

@@ -69,6 +69,15 @@ impl ProfileAdapter {
     }
 }
 
+/// Without the settings that the environment overrides.
+fn in_force(profile: &Profile) -> toml::Table {
+    let mut table: toml::Table = profile.source.parse().unwrap_or_default();
+    if let toml::Value::Table(settings) = table.entry("settings").or_insert(toml::Table::new().into()) {
+        settings.retain(|name, _| !profile.overridden.contains(&name.to_uppercase()));
+    }
+    table
+}
+
 impl Adapter for ProfileAdapter {
     fn cases(&self) -> &[Case] {
         &self.cases
@@ -116,9 +125,8 @@ impl Adapter for ProfileAdapter {
 
     fn edits(&self, text: &str) -> Vec<Edit> {
         let Ok(now) = self.load(text) else { return Vec::new() };
-        let changes_something = |edit: &Edit| {
-            self.load(&edit.text).is_ok_and(|it| it.source != now.source && it.overridden.len() <= now.overridden.len())
-        };
+        let before = in_force(&now);
+        let changes_something = |edit: &Edit| self.load(&edit.text).is_ok_and(|it| in_force(&it) != before);
         edits::all(text, &now).into_iter().filter(changes_something).collect()
     }
 

@@ -69,8 +69,11 @@ impl<A: Adapter> Lab<'_, A> {
         left.into_iter().flatten().min().unwrap_or_default().saturating_sub(self.cost_of_the_test())
     }
 
-    /// Where the job ends if it uses its whole budget.
+    /// Where the job ends if it uses its whole budget. That is not known until the baseline has been measured.
     pub(super) fn most_evaluations(&self) -> u64 {
+        if self.spent.evaluations < self.cost_of_a_challenge() {
+            return self.cost_of_a_challenge();
+        }
         self.end_of_the_test.unwrap_or(self.spent.evaluations + self.affordable() + self.cost_of_the_test())
     }
 
