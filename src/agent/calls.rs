@@ -117,8 +117,8 @@ impl Agent<'_> {
             calls.iter().map(|_| unrun("Interrupted: the run was stopped during this call.")).collect()
         });
         for (called, took) in &mut results {
-            if let Ok(Output { handover: Some(Handover::Helper(task)), .. }) = called {
-                (*called, *took) = (self.delegate(std::mem::take(task), stop).await, began.elapsed());
+            if let Ok(Output { handover: Some(Handover::Helper { task, specialist }), .. }) = called {
+                (*called, *took) = (self.delegate(std::mem::take(task), *specialist, stop).await, began.elapsed());
             }
         }
         results

@@ -10,9 +10,15 @@ use crate::{
 
 impl Agent<'_> {
     /// Boxed, since the loop calls itself here.
-    pub(super) fn delegate<'a>(&'a mut self, task: String, stop: &'a mut Option<Stop>) -> BoxFuture<'a, Called> {
+    pub(super) fn delegate<'a>(
+        &'a mut self,
+        task: String,
+        specialist: Option<&'a str>,
+        stop: &'a mut Option<Stop>,
+    ) -> BoxFuture<'a, Called> {
         async move {
-            let profile = self.profile.delegate.as_deref().unwrap_or(self.profile);
+            let named = self.profile.specialists.iter().find(|profile| Some(&*profile.name) == specialist);
+            let profile = named.or(self.profile.delegate.as_deref()).unwrap_or(self.profile);
             let parent = self.session.descend(profile);
             let contract = Contract::default();
             let mut helper = Agent::new(self.session, profile, &contract, self.tools);

@@ -120,6 +120,9 @@ pub trait Sink: Send + Sync {
     /// A piece of the model's reasoning as it arrives. The whole comes again with its message.
     fn thinking(&mut self, _text: &str) {}
 
+    /// A piece of the agent's own reply as it arrives. It may hold markup, or belong to an attempt that then fails.
+    fn writing(&mut self, _text: &str) {}
+
     /// Called before the run waits for anything, so that a crash loses nothing that has happened.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())

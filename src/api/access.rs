@@ -16,7 +16,7 @@ use axum::{
 use tokio::{net::TcpListener, sync::OnceCell};
 
 use super::{ApiError, Server};
-use crate::{config::Secret, message::excerpt, runs::Owner};
+use crate::{config::Secret, message::excerpt, runs::Owner, sandbox::Sandboxes};
 
 pub struct Access {
     /// With none, any program that can connect may call.
@@ -43,15 +43,8 @@ impl Connected<IncomingStream<'_, TcpListener>> for Connection {
 }
 
 pub async fn guard(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Result<Response, ApiError> {
-    let owner = if server.access.keys.is_empty() {
-        server.access.refuse_web_pages(request.headers())?;
-        let connection = server.access.check_connection(request.extensions().get())?;
-        refuse_commands(&server, &connection).await?;
-        Owner::default()
-    } else {
-        // Neither a web page nor a run's command has a key.
-        server.access.check_key(request.headers())?
-    };
+    let owner =
+        server.access.admit(request.headers(), request.extensions().get(), &server.runs.equipment.sandboxes).await?;
     request.extensions_mut().insert(owner);
     Ok(next.run(request).await)
 }
@@ -65,6 +58,20 @@ pub async fn guard_page(State(server): State<Arc<Server>>, request: Request, nex
 }
 
 impl Access {
+    pub async fn admit(
+        &self,
+        headers: &HeaderMap,
+        info: Option<&ConnectInfo<Connection>>,
+        sandboxes: &Arc<Sandboxes>,
+    ) -> Result<Owner, ApiError> {
+        // Neither a web page nor a run's command has a key.
+        if !self.keys.is_empty() {
+            return self.check_key(headers);
+        }
+        self.refuse_web_pages(headers)?;
+        refuse_commands(sandboxes, &self.check_connection(info)?).await.map(|()| Owner::default())
+    }
+
     /// A program that mounts the router decides where it listens.
     fn check_connection(&self, info: Option<&ConnectInfo<Connection>>) -> Result<Connection, ApiError> {
         let Some(ConnectInfo(connection)) = info else {
@@ -77,6 +84,7 @@ impl Access {
         }
         Ok(connection.clone())
     }
+
     fn check_key(&self, headers: &HeaderMap) -> Result<Owner, ApiError> {
         let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let why = match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
@@ -121,9 +129,9 @@ impl Access {
 }
 
 /// A command that could start a run could choose any folder as its workspace.
-async fn refuse_commands(server: &Server, connection: &Connection) -> Result<(), ApiError> {
+async fn refuse_commands(sandboxes: &Arc<Sandboxes>, connection: &Connection) -> Result<(), ApiError> {
     let look = async || {
-        let (sandboxes, peer) = (server.runs.equipment.sandboxes.clone(), connection.peer);
+        let (sandboxes, peer) = (sandboxes.clone(), connection.peer);
         if !sandboxes.may_have_callers() {
             return true;
         }

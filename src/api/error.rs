@@ -10,7 +10,7 @@ use super::json_response;
 
 #[derive(Debug)]
 pub struct ApiError {
-    status: StatusCode,
+    pub status: StatusCode,
     pub message: String,
     param: Option<String>,
     /// The `rhea` object, if a run was made.

@@ -97,11 +97,11 @@ impl FromRequestParts<Arc<Server>> for Target {
     }
 }
 
-fn json_response(body: &impl Serialize) -> Response {
+pub fn json_response(body: &impl Serialize) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], to_json(body)).into_response()
 }
 
-fn event_stream<E: Into<BoxError>>(events: impl Stream<Item = Result<sse::Event, E>> + Send + 'static) -> Response {
+pub fn event_stream<E: Into<BoxError>>(events: impl Stream<Item = Result<sse::Event, E>> + Send + 'static) -> Response {
     // nginx would otherwise hold the events back.
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(sse::KeepAlive::new())).into_response()
 }

@@ -5,7 +5,10 @@ mod doctor;
 mod eval;
 mod flags;
 mod host;
+mod keyboard;
+mod listening;
 mod log;
+mod paper;
 mod profile;
 mod progress;
 mod run;
@@ -50,6 +53,9 @@ enum Command {
     /// Fit a profile or another harness to a model, and prove the gain
     #[command(subcommand)]
     Tune(tune::Command),
+    /// Check and write LaTeX papers, here or in Overleaf
+    #[command(subcommand)]
+    Paper(paper::Command),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),
     /// List, show and check profiles
@@ -93,6 +99,7 @@ impl Command {
             Self::Run(flags) => return run::run(*flags),
             Self::Eval(flags) => return eval::run(*flags),
             Self::Tune(command) => return tune::run(command),
+            Self::Paper(command) => return command.run(),
             Self::Doctor(flags) => return doctor::run(&flags),
             Self::Profile(command) => command.run()?,
             Self::Trace(command) => command.run()?,

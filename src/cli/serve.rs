@@ -1,23 +1,23 @@
 //! `rhea serve`: from flags and settings to a listening server.
 
 use std::{
-    net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
+    net::{Ipv4Addr, SocketAddr},
     process::ExitCode,
     sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use tokio::{
-    net::{TcpListener, TcpSocket},
+    net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
     flags::{LogFormat, ServeFlags},
-    log,
+    listening, log,
 };
 use crate::{
     api::{self, Connection, Server},
@@ -26,7 +26,6 @@ use crate::{
 };
 
 const NO_BACKEND: u8 = 3;
-const LISTEN_BACKLOG: u32 = 4096;
 /// How long the replies to cancelled runs get to reach their clients.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
@@ -54,8 +53,7 @@ pub fn run(flags: ServeFlags, browser: Browser) -> Result<ExitCode> {
     tokio::runtime::Runtime::new()?.block_on(async {
         // A check must not clash with a server that is running.
         let address = if flags.check { SocketAddr::new(address.ip(), 0) } else { address };
-        let listener =
-            listen(address).with_context(|| format!("cannot listen on {address}; choose another --port or --host"))?;
+        let listener = listening::listen(address)?;
         let around = Surroundings { own_ports: vec![listener.local_addr()?.port()], ..Surroundings::default() };
         let server =
             Server::assemble((&flags.service, &flags.agent), settings, around, address.ip().is_loopback()).await?;
@@ -89,24 +87,12 @@ fn show_app(mut address: SocketAddr, browser: Browser) {
 }
 
 fn address(flags: &ServeFlags, settings: &Settings) -> Result<SocketAddr> {
-    let host = flags.host.trim_matches(['[', ']']);
-    let found = (host, flags.port).to_socket_addrs().with_context(|| format!("--host {host}"))?;
-    // Clients are told 127.0.0.1 more often than ::1.
-    let address = found.min_by_key(SocketAddr::is_ipv6).with_context(|| format!("--host {host} has no address"))?;
+    let (host, address) = (&flags.host, listening::address(&flags.host, flags.port)?);
     ensure!(
         address.ip().is_loopback() || flags.service.no_auth || !settings.server_api_keys.is_empty(),
         "--host {host} lets other machines run commands here; set SERVER_API_KEYS, or give --no-auth if you mean that"
     );
     Ok(address)
-}
-
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    // Accepted sockets inherit this.
-    socket.set_nodelay(true)?;
-    socket.bind(address)?;
-    socket.listen(LISTEN_BACKLOG)
 }
 
 async fn serve(

@@ -137,6 +137,10 @@ settings! {
     semantic_scholar_url: Url = ["SEMANTIC_SCHOLAR_BASE_URL"], "https://api.semanticscholar.org/graph/v1", url;
     /// Base URL of arXiv.
     arxiv_url: Url = ["ARXIV_BASE_URL"], "https://export.arxiv.org/api", url;
+    /// Base URL of Crossref, for checking citations.
+    crossref_url: Url = ["CROSSREF_BASE_URL"], "https://api.crossref.org", url;
+    /// Base URL of DataCite, for checking citations.
+    datacite_url: Url = ["DATACITE_BASE_URL"], "https://api.datacite.org", url;
     /// Turns on Jina for pages that WebFetch cannot read directly.
     jina_key: Option<Secret> = ["JINA_KEY"], "", optional(key);
     /// Base URL of Jina Reader.

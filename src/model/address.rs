@@ -43,18 +43,23 @@ impl Address {
     }
 
     pub fn url(&self, dialect: Dialect, model: &str, settings: &Settings) -> Url {
-        let mut url = self.base.clone();
         // Azure ignores the body's model when the path names a deployment.
         let names_a_deployment = self.base.path().rsplit('/').nth(1) == Some("deployments");
+        let deployment = Some(model).filter(|_| names_a_deployment && settings.model_name.as_deref() != Some(model));
+        self.route(dialect, deployment, dialect.protocol().path())
+    }
+
+    pub fn route(&self, dialect: Dialect, deployment: Option<&str>, path: &str) -> Url {
+        let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty();
-            if names_a_deployment && settings.model_name.as_deref() != Some(model) {
-                segments.pop().push(model);
+            if let Some(deployment) = deployment {
+                segments.pop().push(deployment);
             }
             if dialect.protocol == ApiProtocol::Anthropic && self.base.path() == "/" {
                 segments.push("v1");
             }
-            segments.extend(dialect.protocol().path().split('/'));
+            segments.extend(path.split('/'));
         }
         url
     }

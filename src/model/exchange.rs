@@ -5,7 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::{
-    Client, Response, Url,
+    Client, RequestBuilder, Response, Url,
     header::{CONTENT_TYPE, HeaderMap},
 };
 use serde_json::{Value, json};
@@ -13,9 +13,9 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{
-    Fault, ModelError, Prompt, Reply,
+    Dialect, Fault, ModelError, Notice, Notify, Prompt, Reply,
     address::Address,
-    protocol::{Protocol, Thinking, Unusable},
+    protocol::{Protocol, Unusable},
     reply::Draft,
 };
 use crate::{
@@ -54,7 +54,7 @@ impl Endpoint {
         model: &str,
         prompt: &Prompt<'_>,
         fields: &Object,
-        thinking: Thinking<'_>,
+        notify: Notify<'_>,
     ) -> Result<Reply, ModelError> {
         let limit = self.settings.model_timeout;
         let too_slow = |_| {
@@ -64,7 +64,7 @@ impl Endpoint {
             ))
         };
         let protocol = prompt.dialect.protocol();
-        let round_trip = async { self.read(self.send(model, prompt, fields).await?, protocol, thinking).await };
+        let round_trip = async { self.read(self.send(model, prompt, fields).await?, protocol, notify).await };
         let mut reply = timeout(limit, round_trip).await.map_err(too_slow)??;
         if self.may_have_dropped_pictures(prompt, &reply) && self.ollama_says_blind(model).await {
             return Err(ModelError::new(
@@ -95,10 +95,31 @@ impl Endpoint {
         shown["capabilities"].as_array().is_some_and(|all| !all.contains(&"vision".into()))
     }
 
+    pub async fn models(&self) -> Result<Vec<(String, String)>, ModelError> {
+        let dialect =
+            Dialect { protocol: self.settings.api_protocol.unwrap_or(self.address.protocol), ..Dialect::default() };
+        let mut request = self.http.get(self.address.route(dialect, None, "models")).timeout(CAPABILITIES_TIMEOUT);
+        if dialect.protocol == ApiProtocol::Anthropic {
+            request = request.query(&[("limit", 1000)]);
+        }
+        let mut response = self.deliver(request, dialect).await?;
+        let body = http::read_body(&mut response, MAX_CAPABILITIES_BYTES).await.unwrap_or_default();
+        let listed: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let failure = || self.failure(response.status().as_u16(), response.headers(), &String::from_utf8_lossy(&body));
+        let named = |model: &Value| {
+            let id = model["id"].as_str()?;
+            Some((id.to_owned(), model["display_name"].as_str().unwrap_or(id).to_owned()))
+        };
+        Ok(listed["data"].as_array().ok_or_else(failure)?.iter().filter_map(named).collect())
+    }
+
     async fn send(&self, model: &str, prompt: &Prompt<'_>, fields: &Object) -> Result<Response, ModelError> {
         let request = self.http.post(self.address.url(prompt.dialect, model, &self.settings));
-        let request = request.header(CONTENT_TYPE, "application/json").body(prompt.body(fields));
-        self.address.authorize(request, prompt.dialect, &self.settings).send().await.map_err(|error| {
+        self.deliver(request.header(CONTENT_TYPE, "application/json").body(prompt.body(fields)), prompt.dialect).await
+    }
+
+    async fn deliver(&self, request: RequestBuilder, dialect: Dialect) -> Result<Response, ModelError> {
+        self.address.authorize(request, dialect, &self.settings).send().await.map_err(|error| {
             let fault = if error.is_connect() { Fault::Unreachable } else { Fault::Passing };
             let origin = self.address.base.origin().ascii_serialization();
             ModelError::new(fault, format!("no reply from the backend at {origin}: {}", root_cause(error)))
@@ -109,7 +130,7 @@ impl Endpoint {
         &self,
         mut response: Response,
         protocol: &dyn Protocol,
-        thinking: Thinking<'_>,
+        notify: Notify<'_>,
     ) -> Result<Reply, ModelError> {
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let is_stream = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
@@ -124,13 +145,21 @@ impl Endpoint {
                 &format!("this is not a reply from /{}: {text}", protocol.path()),
             ),
         };
-        let mut draft = Draft::default();
+        let (mut draft, mut shown) = (Draft::default(), 0);
+        let mut take = |json: &str, draft: &mut Draft| {
+            protocol.read(json, draft, &mut |text| notify(Notice::Thinking(text)))?;
+            let text = draft.preview.as_ref().unwrap_or(&draft.turn.text);
+            if let Some(more) = text.get(shown..).filter(|more| !more.is_empty()) {
+                notify(Notice::Text(more));
+                shown = text.len();
+            }
+            Ok(())
+        };
         if !(is_stream && status.is_success()) {
             let chunks: Vec<Bytes> = self.chunks(response).try_collect().await?;
             let body = chunks.concat();
             let text = String::from_utf8_lossy(&body);
-            let taken =
-                if status.is_success() { protocol.read(&text, &mut draft, thinking) } else { Err(Unusable::Error) };
+            let taken = if status.is_success() { take(&text, &mut draft) } else { Err(Unusable::Error) };
             taken.map_err(|unusable| explain(unusable, &text))?;
             return draft.finish(true);
         }
@@ -145,7 +174,7 @@ impl Endpoint {
                     let _ = timeout(LINGER, events.count()).await;
                     return draft.finish(true);
                 }
-                Some(data) => protocol.read(data, &mut draft, thinking).map_err(|unusable| explain(unusable, data))?,
+                Some(data) => take(data, &mut draft).map_err(|unusable| explain(unusable, data))?,
             }
         }
         draft.finish(false)

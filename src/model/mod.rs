@@ -48,8 +48,12 @@ const LARGE_PROMPT_TOKENS: u64 = 4096;
 /// What happens on the way to a reply.
 pub enum Notice<'a> {
     Thinking(&'a str),
+    /// As the backend sends it, so with any markup that the reply will lack.
+    Text(&'a str),
     Tried(Attempt<'a>),
 }
+
+type Notify<'a> = &'a mut (dyn FnMut(Notice) + Send);
 
 /// One HTTP request to the backend, and what came of it.
 pub struct Attempt<'a> {
@@ -98,11 +102,12 @@ impl Backend {
         lock(&self.lessons).of(model, parameters).contains(&Refusal::Images)
     }
 
-    pub async fn complete(
-        &self,
-        request: &Request<'_>,
-        notify: &mut (dyn FnMut(Notice) + Send),
-    ) -> Result<Reply, ModelError> {
+    /// Each model's id, and its name for people.
+    pub async fn models(&self) -> Result<Vec<(String, String)>, ModelError> {
+        self.endpoint.models().await
+    }
+
+    pub async fn complete(&self, request: &Request<'_>, notify: Notify<'_>) -> Result<Reply, ModelError> {
         let mut retries = 0;
         let (mut refused, mut last_refusal) = (Vec::new(), None::<String>);
         let subject = lock(&self.lessons).subject(request.model, request.parameters);
@@ -111,8 +116,7 @@ impl Backend {
             let wording = lock(&self.lessons).word(request, self.endpoint.address.protocol, &refused);
             let (Wording { dialect, fields, left_out }, prompt) = (&wording, request.prompt(wording.dialect));
             let began = Instant::now();
-            let mut thinking = |text: &str| notify(Notice::Thinking(text));
-            let exchange = self.endpoint.exchange(request.model, &prompt, fields, &mut thinking);
+            let exchange = self.endpoint.exchange(request.model, &prompt, fields, notify);
             let result = request.leash.unless_stopped(exchange).await.flatten();
             let (has_tools, took) = (prompt.tools.is_some(), began.elapsed());
             notify(Notice::Tried(Attempt {

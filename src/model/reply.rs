@@ -38,6 +38,8 @@ impl Finish {
 pub struct Draft {
     pub turn: Turn,
     pub calls: Vec<PartialCall>,
+    /// The text so far, where the protocol sends it again whole.
+    pub preview: Option<String>,
     /// In the protocol's own words.
     pub finish_reason: Option<String>,
     pub usage: Option<Usage>,

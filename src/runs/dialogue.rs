@@ -105,6 +105,12 @@ impl Dialogue {
         Self { brief, tools: Arc::new(tools), history }
     }
 
+    /// Goes on from messages that were kept elsewhere than in a trace.
+    pub fn after(brief: Arc<Brief>, messages: Vec<Message>) -> Self {
+        let (workspace, conversation) = (brief.workspace.clone(), Conversation { messages, task: 0 });
+        Self::new(brief, Some(Stored { workspace, trace_folder: None, conversation, outputs: None }))
+    }
+
     /// With no inputs, the work on the latest task goes on.
     pub async fn say(
         &mut self,

@@ -5,6 +5,7 @@
 //! the supervisor, which adopts their orphans and kills them all when the server hangs up or dies.
 
 mod environment;
+mod finished;
 mod launcher;
 mod limits;
 mod policy;
@@ -30,6 +31,7 @@ use std::{
 };
 
 pub use environment::for_commands as inherited_variables;
+pub use finished::Finished;
 pub use limits::{Limits, confine_parser};
 pub use process::{Process, Sandbox};
 pub use protocol::{Command, Exit};

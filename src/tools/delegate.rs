@@ -23,6 +23,6 @@ impl Tool for Delegate {
         if task.trim().is_empty() {
             return mistake("`task` is empty. Say what the helper is to do.");
         }
-        Ok(Output { handover: Some(Handover::Helper(task)), ..String::new().into() })
+        Ok(Output { handover: Some(Handover::Helper { task, specialist: None }), ..String::new().into() })
     }
 }

@@ -26,7 +26,7 @@ pub struct Editor;
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
     command: Command,
-    path: String,
+    pub path: String,
     /// For create
     file_text: Option<String>,
     /// For str_replace; must occur exactly once
@@ -37,6 +37,14 @@ pub struct Arguments {
     insert_line: Option<usize>,
     /// First and last line to view; -1 is the end
     view_range: Option<Vec<i64>>,
+    #[serde(skip)]
+    pub max_chars: Option<usize>,
+}
+
+impl Arguments {
+    pub fn only_views(&self) -> bool {
+        self.command == Command::View
+    }
 }
 
 #[derive(Deserialize, JsonSchema, PartialEq)]
@@ -69,7 +77,9 @@ fn run(arguments: Arguments, context: &ToolContext, abandoned: &CancellationToke
     let place = context.workspace.locate(&arguments.path, intent)?;
     let mut undo = context.undo.lock().unwrap_or_else(PoisonError::into_inner);
     let before = match arguments.command {
-        Command::View => return view(&place, &arguments.view_range.unwrap_or_default(), abandoned),
+        Command::View => {
+            return view(&place, &arguments.view_range.unwrap_or_default(), arguments.max_chars, abandoned);
+        }
         Command::UndoEdit => return undo.revert(&place),
         Command::Create => match place.create(needed(arguments.file_text, "file_text")?.as_bytes()) {
             Err(exists @ PathError::Exists(_)) => {
@@ -96,7 +106,7 @@ fn needed<T>(argument: Option<T>, name: &str) -> Result<T, ToolError> {
     argument.map_or_else(|| mistake(format!("This command needs `{name}`.")), Ok)
 }
 
-fn view(place: &Place, range: &[i64], abandoned: &CancellationToken) -> Called {
+fn view(place: &Place, range: &[i64], max_chars: Option<usize>, abandoned: &CancellationToken) -> Called {
     if place.is_folder()? {
         let present = place.walk(2).filter(|found| found.place.is_present()).take(MAX_LISTED + 1);
         let mut rows: Vec<String> =
@@ -106,7 +116,7 @@ fn view(place: &Place, range: &[i64], abandoned: &CancellationToken) -> Called {
         }
         return Ok(if rows.is_empty() { place.describe_folder("") } else { rows.join("\n") }.into());
     }
-    let mut window = Window::new(range.first().copied(), range.get(1).copied(), None)?;
+    let mut window = Window::new(range.first().copied(), range.get(1).copied(), max_chars)?;
     window.numbered = true;
     read(place, &window, abandoned)
 }

@@ -33,10 +33,12 @@ mod write;
 use std::sync::Arc;
 
 pub use ask_user::{Asker, Question};
+pub use capture::Capture;
 pub use catalogue::{Additions, Catalogue, Preference, Selection, SelectionError};
 pub use client::{ClientTool, Schema};
 pub use context::ToolContext;
 pub use deep_research::{DeepResearch, Findings, Queries, Summariser, Visits};
+pub use editor::{Arguments as EditorArguments, Editor};
 pub use hosted::is_a_tool_name;
 pub use offered::{Offered, Style};
 pub use outputs::{OutputFile, Outputs};
@@ -95,7 +97,7 @@ pub struct Output {
 
 /// A call that someone else has to carry out. Their answer is its result.
 pub enum Handover {
-    Helper(String),
+    Helper { task: String, specialist: Option<&'static str> },
     Client(ToolCall),
 }
 

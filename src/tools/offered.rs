@@ -58,7 +58,7 @@ pub(super) fn plain(name: &str) -> String {
 }
 
 impl Offered {
-    pub(super) fn new<T: Tool>(tool: T) -> Self {
+    pub fn new<T: Tool>(tool: T) -> Self {
         Self {
             is_remote: false,
             ..Self::remote(T::NAME, T::DESCRIPTION, schema::of::<T::Arguments>(), T::EFFECT, Arc::new(tool))

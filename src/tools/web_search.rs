@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Called, Effect, Tool, ToolContext, ToolError, mistake};
-use crate::web::{Found, ServiceError, Web};
+use crate::web::{Found, ServiceError, Sought, Web};
 
 pub(super) const SEARCH_OUTAGE: &str = "a search did not run, since no service answered";
 const MAX_QUERY_CHARS: usize = 1000;
@@ -40,16 +40,18 @@ impl Tool for ScholarSearch {
     type Arguments = Arguments;
 
     async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
-        let found =
-            self.0.find_papers(usable(&arguments.query)?).await.map_err(|failures| outage(&failures, context))?;
+        let found = self
+            .0
+            .find_papers(usable(&arguments.query)?, Sought::Anything)
+            .await
+            .map_err(|failures| outage(&failures, context))?;
         Ok(listing(&found, |paper| {
             [&paper.url(), &paper.pdf].into_iter().for_each(|url| context.sources.name(url, &paper.title));
             let numbers =
                 [paper.year.map(|year| year.to_string()), paper.citations.map(|count| format!("cited by {count}"))];
-            let facts = [&paper.authors, &paper.venue]
-                .into_iter()
-                .chain(numbers.iter().flatten())
-                .filter(|fact| !fact.is_empty());
+            let byline = paper.byline();
+            let facts =
+                [&byline, &paper.venue].into_iter().chain(numbers.iter().flatten()).filter(|fact| !fact.is_empty());
             let pdf = if paper.pdf.is_empty() { String::new() } else { format!("PDF: {}", paper.pdf) };
             vec![
                 paper.title.clone(),

@@ -4,6 +4,7 @@ mod address;
 mod download;
 mod mineru;
 mod readers;
+mod registries;
 mod scholar;
 mod search;
 mod service;
@@ -13,7 +14,8 @@ use std::{sync::Arc, time::Duration};
 pub use download::{Download, DownloadError};
 use moka::future::Cache;
 pub use readers::Reader;
-pub use scholar::{Library, Paper};
+pub use registries::Registries;
+pub use scholar::{Library, Paper, from_semantic_scholar};
 pub use search::{Engine, Hit};
 pub use service::{ServiceError, Trouble};
 
@@ -27,11 +29,12 @@ const QUERIES_KEPT: u64 = 2000;
 pub struct Web {
     pub engines: Vec<Engine>,
     pub libraries: Vec<Library>,
+    pub registries: Registries,
     pub readers: Vec<Reader>,
     pub mineru: Option<MinerU>,
     pub downloader: Downloader,
     searches: Cache<String, Arc<Found<Hit>>>,
-    papers: Cache<String, Arc<Found<Paper>>>,
+    papers: Cache<(String, Sought), Arc<Found<Paper>>>,
 }
 
 /// What a query gave, and which services failed along the way.
@@ -40,12 +43,20 @@ pub struct Found<T> {
     pub failures: Vec<ServiceError>,
 }
 
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub enum Sought {
+    Anything,
+    /// With authors and identifiers to cite, which Serper's results lack.
+    Records,
+}
+
 impl Web {
     pub fn new(settings: &Settings, allow_private: bool) -> Self {
         let http = Arc::new(Http::new(settings));
         let engines = Engine::configured(settings, &http);
         Self {
             libraries: Library::configured(settings, &http),
+            registries: Registries::new(settings, &http),
             readers: Reader::configured(settings, &http),
             mineru: MinerU::configured(settings, &http),
             downloader: Downloader::new(allow_private, settings.blocked_urls.clone()),
@@ -73,11 +84,17 @@ impl Web {
         self.searches.try_get_with_by_ref(query, ask).await
     }
 
+    pub async fn arxiv_record(&self, id: &str) -> Result<Option<Paper>, ServiceError> {
+        let Some(arxiv) = self.libraries.iter().find(|library| library.is_arxiv()) else { return Ok(None) };
+        Ok(arxiv.feed(&[("id_list", id)]).await?.into_iter().find(|paper| !paper.title.is_empty()))
+    }
+
     /// Asks Serper if it has a key; else, or if it fails, all the open libraries at once.
-    pub async fn find_papers(&self, query: &str) -> Result<Arc<Found<Paper>>, Arc<Vec<ServiceError>>> {
+    pub async fn find_papers(&self, query: &str, sought: Sought) -> Result<Arc<Found<Paper>>, Arc<Vec<ServiceError>>> {
         let ask = async {
             let mut failures = Vec::new();
-            for tier in self.libraries.chunk_by(|a, b| a.is_open() == b.is_open()) {
+            let tiers = self.libraries.chunk_by(|a, b| a.is_open() == b.is_open());
+            for tier in tiers.filter(|tier| sought == Sought::Anything || tier[0].is_open()) {
                 let mut lists = Vec::new();
                 for result in futures_util::future::join_all(tier.iter().map(|library| library.search(query))).await {
                     result.map(|list| lists.push(list)).unwrap_or_else(|failure| failures.push(failure));
@@ -90,17 +107,18 @@ impl Web {
             }
             Err(failures)
         };
-        let found = self.papers.try_get_with_by_ref(query, ask).await?;
+        let key = (query.to_owned(), sought);
+        let found = self.papers.try_get_with_by_ref(&key, ask).await?;
         // Nothing from some libraries and a failure from the rest is not worth remembering.
         if found.items.is_empty() && !found.failures.is_empty() {
-            self.papers.invalidate(query).await;
+            self.papers.invalidate(&key).await;
         }
         Ok(found)
     }
 }
 
 /// Identical look-ups at the same time share one request. Failures are not kept.
-fn cache<T: Clone + Send + Sync + 'static>() -> Cache<String, T> {
+fn cache<K: Eq + std::hash::Hash + Send + Sync + 'static, T: Clone + Send + Sync + 'static>() -> Cache<K, T> {
     Cache::builder().max_capacity(QUERIES_KEPT).time_to_live(FRESH_FOR).build()
 }
 

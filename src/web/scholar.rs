@@ -18,18 +18,20 @@ const ARXIV_DOI: &str = "10.48550/arxiv.";
 const STOP_WORDS: &str = "a an and are as at be by for from how in is it not of on or that the to was what which with";
 
 /// An empty field is unknown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Paper {
     pub title: String,
-    pub authors: String,
+    pub authors: Vec<String>,
     pub venue: String,
     pub year: Option<u64>,
     pub citations: Option<u64>,
     pub summary: String,
     pub pdf: String,
-    page: String,
-    doi: String,
-    arxiv: String,
+    pub page: String,
+    pub doi: String,
+    pub arxiv: String,
+    /// Translations, where a registry has them.
+    pub other_titles: Vec<String>,
 }
 
 impl Paper {
@@ -41,7 +43,12 @@ impl Paper {
         }
     }
 
-    fn with_ids(mut self, doi: &str, arxiv: &str) -> Self {
+    pub fn byline(&self) -> String {
+        let more = if self.authors.len() > AUTHORS { " et al." } else { "" };
+        excerpt(&self.authors[..self.authors.len().min(AUTHORS)].join(", "), 300) + more
+    }
+
+    pub fn with_ids(mut self, doi: &str, arxiv: &str) -> Self {
         let doi = doi.trim_start_matches("https://doi.org/").to_lowercase();
         let arxiv = doi.strip_prefix(ARXIV_DOI).unwrap_or(arxiv);
         let is_version = |(_, version): &(&str, &str)| version.parse::<u32>().is_ok();
@@ -65,10 +72,13 @@ impl Paper {
     }
 
     fn absorb(&mut self, other: Self) {
-        let Self { authors, venue, summary, pdf, page, doi, arxiv, .. } = self;
-        let theirs = [other.authors, other.venue, other.summary, other.pdf, other.page, other.doi, other.arxiv];
+        if self.authors.is_empty() {
+            self.authors = other.authors;
+        }
+        let Self { venue, summary, pdf, page, doi, arxiv, .. } = self;
+        let theirs = [other.venue, other.summary, other.pdf, other.page, other.doi, other.arxiv];
         for (ours, theirs) in
-            [authors, venue, summary, pdf, page, doi, arxiv].into_iter().zip(theirs).filter(|(ours, _)| ours.is_empty())
+            [venue, summary, pdf, page, doi, arxiv].into_iter().zip(theirs).filter(|(ours, _)| ours.is_empty())
         {
             *ours = theirs;
         }
@@ -139,7 +149,7 @@ impl Library {
         self.service.name
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         self.kind != Kind::Serper
     }
 
@@ -191,12 +201,16 @@ impl Library {
         let query = [format!("ti:\"{phrase}\""), format!("({})", terms.collect::<Vec<_>>().join(" AND "))]
             .join(" OR ")
             .replace(" OR ()", "");
+        self.feed(&[("search_query", &query), ("max_results", "10")]).await
+    }
+
+    pub(super) fn is_arxiv(&self) -> bool {
+        self.kind == Kind::Arxiv
+    }
+
+    pub(super) async fn feed(&self, query: &[(&str, &str)]) -> Result<Vec<Paper>, ServiceError> {
         let service = &self.service;
-        let (_, body) = service
-            .send(|http| {
-                http.get(service.url("query")).query(&[("search_query", query.as_str()), ("max_results", "10")])
-            })
-            .await?;
+        let (_, body) = service.send(|http| http.get(service.url("query")).query(query)).await?;
         let text = String::from_utf8_lossy(&body);
         let feed = roxmltree::Document::parse(&text).ok().filter(|feed| feed.root_element().has_tag_name("feed"));
         let feed =
@@ -206,9 +220,8 @@ impl Library {
     }
 }
 
-fn authors<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let names: Vec<&str> = names.take(AUTHORS + 1).collect();
-    excerpt(&names[..names.len().min(AUTHORS)].join(", "), 200) + if names.len() > AUTHORS { " et al." } else { "" }
+fn authors<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    names.map(|name| excerpt(name, 200)).collect()
 }
 
 fn link(value: &Value) -> String {
@@ -218,7 +231,7 @@ fn link(value: &Value) -> String {
 fn from_serper(result: &Value) -> Paper {
     Paper {
         title: plain(&result["title"], 300),
-        authors: plain(&result["publicationInfo"], 300),
+        authors: vec![plain(&result["publicationInfo"], 300)],
         year: result["year"].as_u64(),
         citations: result["citedBy"].as_u64(),
         summary: plain(&result["snippet"], ABSTRACT_CHARS),
@@ -246,7 +259,7 @@ fn from_openalex(work: &Value) -> Paper {
     paper.with_ids(&link(&work["doi"]), "")
 }
 
-fn from_semantic_scholar(result: &Value) -> Paper {
+pub fn from_semantic_scholar(result: &Value) -> Paper {
     let paper = Paper {
         title: plain(&result["title"], 300),
         authors: authors(list(&result["authors"]).filter_map(|author| author["name"].as_str())),

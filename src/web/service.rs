@@ -45,6 +45,8 @@ pub struct ServiceError {
     pub service: &'static str,
     pub trouble: Trouble,
     pub detail: String,
+    /// It answered 404.
+    pub is_missing: bool,
 }
 
 /// Clients are built at first use, since loading certificates would slow the server's start.
@@ -97,7 +99,12 @@ impl Service {
     }
 
     pub fn error(&self, trouble: Trouble, detail: &str) -> ServiceError {
-        ServiceError { service: self.name, trouble, detail: excerpt(&self.redacted(detail.to_owned()), 300) }
+        ServiceError {
+            service: self.name,
+            trouble,
+            detail: excerpt(&self.redacted(detail.to_owned()), 300),
+            is_missing: false,
+        }
     }
 
     pub fn redacted(&self, mut text: String) -> String {
@@ -199,6 +206,6 @@ impl Service {
             406 | 408 | 500.. => Trouble::Unavailable,
             _ => Trouble::Refused,
         };
-        self.error(trouble, &format!("HTTP {status} {body}"))
+        ServiceError { is_missing: status == 404, ..self.error(trouble, &format!("HTTP {status} {body}")) }
     }
 }

@@ -48,6 +48,8 @@ pub struct Profile {
     pub(super) fenced_commands: bool,
     /// For sub-tasks, if not this profile itself.
     pub(super) delegate: Option<Box<Profile>>,
+    /// For sub-tasks that a tool hands over by name.
+    pub specialists: Vec<Profile>,
 }
 
 /// For a million tokens.
@@ -137,6 +139,7 @@ impl Profile {
             examples: in_order(file.examples).map(|(_, set)| set).collect(),
             fenced_commands: file.fenced_commands,
             delegate: None,
+            specialists: Vec::new(),
         };
         Ok((profile, file.delegate))
     }

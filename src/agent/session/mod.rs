@@ -242,6 +242,10 @@ impl Session {
         let (journal, mut unsent) = (&mut self.journal, Vec::new());
         let mut notify = |notice: Notice| match notice {
             Notice::Thinking(text) => journal.sinks.iter_mut().for_each(|sink| sink.thinking(text)),
+            Notice::Text(text) if journal.label(purpose).is_conversation() => {
+                journal.sinks.iter_mut().for_each(|sink| sink.writing(text))
+            }
+            Notice::Text(_) => {}
             Notice::Tried(attempt) => {
                 let will_wait = attempt.result.is_err();
                 let (purpose, tools) = (journal.label(purpose), tools.filter(|_| attempt.has_tools));

@@ -1,7 +1,6 @@
 //! `rhea run`: one task in the terminal, and its follow-ups.
 
 mod flags;
-mod keyboard;
 mod screen;
 
 use std::{
@@ -17,13 +16,11 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use self::{
-    keyboard::{Asking, Keyboard, Typed},
-    screen::Screen,
-};
+use self::screen::Screen;
 use super::{
     FAILURE, INTERRUPTED,
     flags::LogFormat,
+    keyboard::{Asking, Keyboard, Typed},
     log,
     text::{harmless, harmless_json},
 };

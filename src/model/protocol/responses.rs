@@ -66,6 +66,7 @@ impl Protocol for Responses {
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
                 thinking(text_of(&event["delta"]))
             }
+            "response.output_text.delta" => draft.preview.get_or_insert_default().push_str(text_of(&event["delta"])),
             // The copy in `added` can lack the end of the encrypted content.
             "response.output_item.done" => take_item(&event["item"], draft),
             _ => {}

@@ -3,7 +3,7 @@
 mod config;
 mod server;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::{BoxFuture, join_all};
@@ -16,7 +16,10 @@ use super::{
     capture::Capture,
     offered::{AnyTool, Offered},
 };
-use crate::{config::ConfigError, message::Object};
+use crate::{
+    config::{ConfigError, Secret},
+    message::Object,
+};
 
 /// Backends allow no longer a function name.
 const MAX_NAME_BYTES: usize = 64;
@@ -36,6 +39,38 @@ pub async fn connect(files: &[PathBuf]) -> Result<Vec<McpListing>, ConfigError> 
         McpListing { name: server.config.name.clone(), tools }
     });
     Ok(join_all(listings).await)
+}
+
+/// A server on HTTP whose tools Rhea's own code calls.
+pub struct Service(McpServer);
+
+impl Service {
+    pub fn new(name: &str, url: reqwest::Url, key: &Secret) -> Self {
+        let headers = key
+            .expose()
+            .parse()
+            .ok()
+            .map(|key| (reqwest::header::HeaderName::from_static("x-api-key"), key))
+            .into_iter()
+            .collect();
+        Self(McpServer::new(config::ServerConfig {
+            name: name.to_owned(),
+            transport: config::Transport::Http { url, headers },
+            secrets: vec![key.clone()],
+        }))
+    }
+
+    /// The structured result, or else each block of text as JSON.
+    pub async fn call(&self, tool: &'static str, arguments: Object, limit: Duration) -> Result<Vec<Value>, String> {
+        let result = self.0.call(CallToolRequestParams::new(tool).with_arguments(arguments), limit).await?;
+        let texts = result.content.iter().filter_map(|block| Some(json!(block)["text"].as_str()?.to_owned()));
+        let parse = |text: String| serde_json::from_str(&text).map_err(|_| self.0.redacted(text));
+        match result.structured_content {
+            _ if result.is_error == Some(true) => Err(self.0.redacted(texts.collect())),
+            Some(content) => Ok(vec![content]),
+            None => texts.map(parse).collect(),
+        }
+    }
 }
 
 fn offer(server: &Arc<McpServer>, tool: rmcp::model::Tool) -> Offered {

@@ -1,13 +1,6 @@
 //! Any harness whose suite can print a report. A configuration may be code, so the suite runs only in the sandbox.
 
-use std::{
-    collections::HashSet,
-    fs::{self, File},
-    io::{self, Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, fs, io, path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -16,12 +9,12 @@ use crate::{
     eval::EvalError,
     message::to_json,
     runs::digest,
-    sandbox::{Command, Exit, Sandbox, Sandboxes},
+    sandbox::{Command, Exit, Finished, Sandbox, Sandboxes},
     tune::{Adapter, Case, Trial, splits::with_twins_grouped},
 };
 
 const MAX_REPORT_BYTES: u64 = 64 << 20;
-const LAST_WORDS_BYTES: u64 = 3000;
+const LAST_WORDS_BYTES: usize = 3000;
 const PLUGIN: (&str, &str) = ("rhea_tune_plugin.py", include_str!("rhea_tune_plugin.py"));
 
 pub struct Suite {
@@ -79,8 +72,7 @@ impl Suite {
     async fn execute(&self, command: &str, text: &str, ids: &[&str]) -> io::Result<Ran> {
         let holder = tempfile::tempdir()?;
         let root = holder.path().canonicalize()?;
-        let [workspace, outputs, scratch, out, err] =
-            ["workspace", "outputs", "scratch", "out", "err"].map(|name| root.join(name));
+        let [workspace, outputs, scratch] = ["workspace", "outputs", "scratch"].map(|name| root.join(name));
         let [config, cases] = [&*self.file_name, "rhea-tune-cases.json"].map(|name| workspace.join(name));
         fs::create_dir(&workspace)?;
         [(&config, text), (&cases, &*to_json(ids)), (&workspace.join(PLUGIN.0), PLUGIN.1)]
@@ -100,15 +92,12 @@ impl Suite {
             ["env".to_owned()].into_iter().chain(variables).chain(["bash", "-c", command].map(str::to_owned)).collect();
 
         let sandbox = Sandbox::new(self.sandboxes.clone(), Folders::new(workspace, outputs, scratch));
-        let streams = [File::open("/dev/null")?, File::create(&out)?, File::create(&err)?].map(Into::into);
-        let mut process =
-            sandbox.spawn(&Command { words, folder: self.folder.clone(), terminal: false }, streams).await?;
-        let exit = tokio::time::timeout(self.time_limit, process.wait()).await;
+        let command = Command { words, folder: self.folder.clone(), terminal: false };
+        let Finished { exit, stdout, stderr } = sandbox.run(&command, self.time_limit, MAX_REPORT_BYTES).await?;
         sandbox.close().await;
-        let ending = exit.as_ref().map_or_else(|_| "it ran out of time".to_owned(), |exit| format!("exit code {exit}"));
-        let last_words =
-            format!("{ending}\n{}\n{}", tail(&out, LAST_WORDS_BYTES)?.trim(), tail(&err, LAST_WORDS_BYTES)?.trim());
-        Ok(Ran { succeeded: matches!(exit, Ok(Exit::Code(0))), output: tail(&out, MAX_REPORT_BYTES)?, last_words })
+        let ending = exit.as_ref().map_or_else(|| "it ran out of time".to_owned(), |exit| format!("exit code {exit}"));
+        let last_words = format!("{ending}\n{}\n{}", end_of(&stdout), end_of(&stderr));
+        Ok(Ran { succeeded: matches!(exit, Some(Exit::Code(0))), output: stdout, last_words })
     }
 
     /// The exit code says nothing: a suite with failures exits 1, and one that never ran may exit 0.
@@ -122,10 +111,8 @@ impl Suite {
     }
 }
 
-fn tail(path: &Path, bytes: u64) -> io::Result<String> {
-    let (mut file, mut end) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
-    file.read_to_end(&mut end).map(|_| String::from_utf8_lossy(&end).into_owned())
+fn end_of(text: &str) -> &str {
+    text[text.ceil_char_boundary(text.len().saturating_sub(LAST_WORDS_BYTES))..].trim()
 }
 
 impl SuiteAdapter {

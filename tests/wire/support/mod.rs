@@ -2,6 +2,7 @@
 
 mod backend;
 mod files;
+mod panel;
 mod program;
 mod reply;
 mod site;
@@ -19,6 +20,7 @@ use std::{
 
 pub use backend::*;
 pub use files::*;
+pub use panel::*;
 pub use reply::Reply;
 use reqwest::blocking::Client;
 pub use serde_json::{Value, json};
@@ -47,7 +49,9 @@ pub fn setup() -> Setup {
     command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
     command.envs([("API_BASE", backend.url.as_str()), ("MODEL_NAME", "scripted"), ("API_KEY", KEY)]);
     let site = Site::start();
-    for service in "serper brave tavily openalex semantic_scholar arxiv jina scrapedo mineru".split(' ') {
+    for service in
+        "serper brave tavily openalex semantic_scholar arxiv crossref datacite jina scrapedo mineru".split(' ')
+    {
         command.env(format!("{}_BASE_URL", service.to_uppercase()), format!("{}/{service}", site.url));
     }
     fs::create_dir(home.join("work")).unwrap();

@@ -1,0 +1,255 @@
+//! The copy of a project that the agents work on, and what they have to show the author.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use serde_json::Value;
+
+use super::{
+    Links, Parsed, Patch, Project,
+    bib::Bibliography,
+    compile::{Engine, Errors},
+    latex::Document,
+    patch::patches,
+    project::{Texts, extension},
+};
+use crate::{
+    sandbox::{self, Sandboxes},
+    tools::{ToolContext, ToolError},
+};
+
+const MAX_CHANGED_FILES: usize = 200;
+const BY_PRODUCTS: &str = "aux log out toc lof lot bbl blg bcf fls fdb_latexmk nav snm idx ind ilg spl xcp pdf";
+
+/// A private folder that holds a project until this is dropped.
+pub struct Copy(pub PathBuf);
+
+pub struct Desk {
+    pub copy: Copy,
+    original: Project,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// With every patch so far.
+    offered: Texts,
+    /// The copy as it was last seen, if anything has changed it.
+    latest: Option<Arc<Project>>,
+    /// What TeX says of the original.
+    old_errors: Option<Errors>,
+    /// Why the latest changes have not been offered.
+    held_for: Option<Errors>,
+    /// Files in which an edit has failed, and whether each has been viewed since.
+    pub failed_edits: HashMap<String, bool>,
+    /// The BibTeX of each paper that a search has found, by key.
+    pub records: HashMap<String, String>,
+    pub outbox: Outbox,
+}
+
+/// What goes to the author with the end of a call.
+#[derive(Default)]
+pub struct Outbox {
+    pub patches: Vec<Patch>,
+    pub cards: Vec<Value>,
+    /// For the author, word for word.
+    pub words: String,
+}
+
+impl Copy {
+    /// Blocks.
+    pub fn new(project: &Project, sandboxes: &Sandboxes) -> io::Result<Self> {
+        sandbox::make_private(&sandboxes.scratch)?;
+        let copy = Self(sandboxes.scratch.join(format!("paper_{:032x}", fastrand::u128(..))));
+        project.copy_to(&copy.0).map(|()| copy)
+    }
+}
+
+impl Drop for Copy {
+    fn drop(&mut self) {
+        let _ = sandbox::remove_tree(&self.0);
+    }
+}
+
+/// The text files that differ, but for new ones that TeX writes by itself.
+pub fn changed<'a>(before: &'a Texts, after: &'a Project) -> impl Iterator<Item = &'a String> {
+    let is_a_by_product = |path: &str| BY_PRODUCTS.split(' ').any(|kind| kind == extension(path));
+    let paths: BTreeSet<&String> = before.keys().chain(after.texts.keys()).collect();
+    let differs = move |path: &&String| {
+        before.get(*path) != after.texts.get(*path) && (before.contains_key(*path) || !is_a_by_product(path))
+    };
+    // A file that is hidden, or too large to be read back, has not been deleted.
+    paths
+        .into_iter()
+        .filter(differs)
+        .filter(|path| !after.others.contains(*path) && !path.split('/').any(|part| part.starts_with('.')))
+}
+
+fn broken(why: impl ToString) -> ToolError {
+    ToolError::Broken(why.to_string())
+}
+
+impl Desk {
+    /// Blocks.
+    pub fn new(original: Project, sandboxes: &Sandboxes) -> io::Result<Self> {
+        let state = State { offered: original.texts.clone(), ..State::default() }.into();
+        Ok(Self { copy: Copy::new(&original, sandboxes)?, original, state })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// As it stands.
+    pub async fn project(&self, context: &Arc<ToolContext>) -> Result<Project, ToolError> {
+        let root = self.copy.0.clone();
+        let read = context.blocking(move |_, _| {
+            Project::read(&root, Links::Skip)
+                .map_err(|why| ToolError::Mistake(format!("The project cannot be read: {why}.")))
+        });
+        let project = read.await?;
+        Ok(Project { origin: project.origin.filter(|_| self.original.origin.is_some()), ..project })
+    }
+
+    pub async fn parsed(&self, context: &Arc<ToolContext>) -> Result<(Project, Parsed), ToolError> {
+        let project = self.project(context).await?;
+        context
+            .blocking(move |_, _| Ok((Parsed::new(&project, None), project)))
+            .await
+            .map(|(parsed, project)| (project, parsed))
+    }
+
+    /// Offers what has changed, unless it breaks the paper. Returns a remark for the model.
+    pub async fn settle(&self, context: &Arc<ToolContext>) -> Result<String, ToolError> {
+        let now = Arc::new(self.project(context).await?);
+        let (paths, earlier) = {
+            let mut state = self.state();
+            (changed(&state.offered, &now).cloned().collect::<Vec<_>>(), state.latest.replace(now.clone()))
+        };
+        let earlier = earlier.as_deref().unwrap_or(&self.original);
+        let is_new = |path: &&String| earlier.texts.get(*path) != now.texts.get(*path) || !earlier.has(path);
+        let lost = now
+            .others
+            .iter()
+            .filter(|path| extension(path) != "pdf" || !now.has(&path.replace(".pdf", ".tex")))
+            .chain(&now.foreign)
+            .filter(is_new);
+        let lost: Vec<&str> = lost.take(10).map(String::as_str).collect();
+        let remark = if lost.is_empty() {
+            String::new()
+        } else {
+            format!("\n[Only UTF-8 text can reach the author, so this is lost: {}.]", lost.join(", "))
+        };
+        if paths.len() > MAX_CHANGED_FILES {
+            return Err(ToolError::Mistake(format!(
+                "{} files have changed, and at most {MAX_CHANGED_FILES} can be offered. Remove the others.",
+                paths.len()
+            )));
+        }
+        let (errors, doubt) =
+            if paths.is_empty() { Default::default() } else { self.new_errors(context, &now, &paths).await? };
+        let mut state = self.state();
+        state.held_for = Some(errors).filter(|errors| !errors.is_empty());
+        if let Some(errors) = &state.held_for {
+            return Err(ToolError::Mistake(format!(
+                "The change is made, but the paper no longer compiles, so the author has not been offered it. Mend these errors, or undo it:\n{errors}"
+            )));
+        }
+        state.offer(&now, doubt);
+        Ok(remark)
+    }
+
+    /// With what the author should know if the changes could not be tried.
+    async fn new_errors(
+        &self,
+        context: &Arc<ToolContext>,
+        now: &Arc<Project>,
+        paths: &[String],
+    ) -> Result<(Errors, &'static str), ToolError> {
+        let project = now.clone();
+        let document = context.blocking(move |_, _| Ok(Document::parse(&project, None))).await?;
+        let can_matter = paths.iter().any(|path| !["bib", "md", "py", "txt"].contains(&&*extension(path)));
+        let (Some(root), true) = (document.root.as_ref().filter(|_| !document.class().is_empty()), can_matter) else {
+            return Ok(Default::default());
+        };
+        let compile =
+            async |folder: &Path| {
+                let errors = Engine::of(&document).run(context, folder, root).await.map_err(broken)?;
+                Ok::<_, ToolError>(errors.map(|errors| {
+                    if self.original.origin.is_some() { errors } else { errors.without_missing_pictures() }
+                }))
+            };
+        let Some(errors) = compile(&self.copy.0).await?.filter(|errors| !errors.is_empty()) else {
+            return Ok(Default::default());
+        };
+        if self.state().old_errors.is_none() && self.original.has(root) {
+            // Commands can read this folder, and cannot change it.
+            let before = Copy(context.workspace.folders.outputs.join("before"));
+            let (sources, folder) =
+                (Project { texts: self.original.texts.clone(), ..Project::default() }, before.0.clone());
+            context.blocking(move |_, _| sources.copy_to(&folder).map_err(broken)).await?;
+            let old_errors = compile(&before.0).await?;
+            self.state().old_errors = old_errors;
+        }
+        let doubt =
+            if errors.are_fatal() { " (not compiled: the paper did not compile here before it either)" } else { "" };
+        Ok((errors.beyond(&self.state().old_errors.clone().unwrap_or_default()), doubt))
+    }
+
+    /// What the agent should see to before it ends.
+    pub fn loose_end(&self) -> Option<String> {
+        let state = self.state();
+        let failed = state.failed_edits.keys().next().map(|path| format!("Your edit of {path} failed, so nothing was changed. View the file and make it, or tell the author that you could not."));
+        state
+            .held_for
+            .as_ref()
+            .map(|errors| format!("The paper does not compile with your change. Mend it or undo it:\n{errors}"))
+            .or(failed)
+    }
+
+    /// At the end, changes that still break the paper are offered as such. Returns their errors.
+    pub fn release(&self) -> Option<String> {
+        let mut state = self.state();
+        let (errors, now) = (state.held_for.take()?, state.latest.take()?);
+        state.offer(&now, " (the paper does not compile with it)");
+        Some(errors.to_string())
+    }
+}
+
+impl State {
+    fn offer(&mut self, now: &Project, caveat: &str) {
+        let paths: Vec<String> =
+            changed(&self.offered, now).filter(|path| !now.foreign.contains(*path)).cloned().collect();
+        for path in paths {
+            let after = now.texts.get(&path);
+            let before = match after {
+                Some(text) => self.offered.insert(path.clone(), text.clone()),
+                None => self.offered.remove(&path),
+            };
+            for mut patch in patches(&path, before.as_deref(), after.map(String::as_str)) {
+                patch.description += &(self.unsourced(&patch) + caveat);
+                self.outbox.patches.push(patch);
+            }
+        }
+    }
+
+    /// A model can write a reference from memory, and get it wrong.
+    fn unsourced(&self, patch: &Patch) -> String {
+        if extension(&patch.file_path) != "bib" {
+            return String::new();
+        }
+        let earlier = Bibliography::of(&patch.original_text).entries;
+        let is_sourced = |key: &str, source: &str| {
+            patch.original_text.contains(key)
+                || self.records.get(key).is_some_and(|record| record.lines().eq(source.lines()))
+        };
+        let added = Bibliography::of(&patch.replacement_text).entries;
+        let keys: Vec<&str> =
+            added.iter().filter(|it| !is_sourced(&it.key, &it.source)).map(|it| &*it.key).take(20).collect();
+        if keys.is_empty() { String::new() } else { format!(" (not from a library's record: {})", keys.join(", ")) }
+    }
+}

@@ -1,0 +1,60 @@
+//! The author's own commands.
+
+use std::collections::BTreeMap;
+
+use super::cursor::Cursor;
+
+pub type Macros = BTreeMap<String, Macro>;
+
+#[derive(Clone)]
+pub struct Macro {
+    pub arguments: usize,
+    /// For the first argument, which is then optional.
+    default: Option<String>,
+    pub body: String,
+}
+
+impl Macro {
+    /// Just after `command`. `None` if that defines nothing that can be followed, though the cursor has passed it.
+    pub fn read(command: &str, cursor: &mut Cursor) -> Option<(String, Self)> {
+        cursor.eat('*');
+        let name = cursor.token().trim().trim_start_matches('\\').to_owned();
+        let (mut arguments, mut default) = (0, None);
+        if command.ends_with("def") {
+            let parameters = cursor.rest().bytes().take(40).position(|byte| byte == b'{')?;
+            arguments = cursor.rest()[..parameters].matches('#').count();
+            cursor.at += parameters;
+        } else if command.contains("Document") {
+            let kinds: Vec<&str> = cursor.group()?.split_whitespace().collect();
+            (arguments, default) =
+                (kinds.len(), kinds.first().filter(|kind| kind.starts_with(['o', 'O'])).map(|_| String::new()));
+        } else if let Some(count) = cursor.option() {
+            (arguments, default) = (count.trim().parse().ok()?, cursor.option().map(str::to_owned));
+        }
+        let body = cursor.group()?.to_owned();
+        if command.to_lowercase().ends_with("environment") {
+            cursor.group();
+            return Some((Self::of_environment(&name), Self { arguments, default, body }));
+        }
+        Some((name, Self { arguments, default, body })).filter(|_| arguments <= 9)
+    }
+
+    /// The name under which an environment's opening is kept.
+    pub fn of_environment(name: &str) -> String {
+        format!("begin {name}")
+    }
+
+    /// Takes its arguments from the cursor.
+    pub fn expand(&self, cursor: &mut Cursor) -> String {
+        let optional = self.default.as_deref().map(|default| cursor.option().unwrap_or(default));
+        let given: Vec<&str> =
+            optional.into_iter().chain(std::iter::repeat_with(|| cursor.token())).take(self.arguments.min(9)).collect();
+        let mut pieces = self.body.split('#');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces.take(200) {
+            let value = piece.get(..1).and_then(|digit| given.get(digit.parse::<usize>().ok()?.checked_sub(1)?));
+            text.extend(value.map_or(["#", piece], |value| [value, &piece[1..]]));
+        }
+        text
+    }
+}
