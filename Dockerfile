@@ -9,8 +9,10 @@ COPY . .
 RUN cargo build --release --locked
 
 FROM debian:bookworm-slim
+# Further Debian packages for commands, such as TeX for `rhea paper`.
+ARG PACKAGES=""
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bash ca-certificates python3 \
+    && apt-get install --yes --no-install-recommends bash ca-certificates python3 $PACKAGES \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home rhea \
     && install --directory --owner rhea --group rhea /data

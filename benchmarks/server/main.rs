@@ -5,6 +5,7 @@ mod backend;
 mod documents;
 mod evaluation;
 mod load;
+mod paper;
 mod programs;
 mod server;
 mod soak;
@@ -21,7 +22,7 @@ use crate::{backend::Backend, server::Server, workloads::Workload};
 
 #[derive(Parser)]
 struct Flags {
-    /// Workloads to run, `documents`, `programs`, `eval`, `stored` or `soak`; all by default
+    /// Workloads to run, `documents`, `programs`, `eval`, `paper`, `stored` or `soak`; all by default
     names: Vec<String>,
     /// The `bin` folder of the peers' virtual environment
     #[arg(long)]
@@ -55,7 +56,7 @@ async fn main() -> Result<()> {
     let names: Vec<&str> = workloads
         .iter()
         .map(|workload| workload.name)
-        .chain(["documents", "programs", "eval", "stored", "soak"])
+        .chain(["documents", "programs", "eval", "paper", "stored", "soak"])
         .collect();
     ensure!(flags.names.iter().all(|name| names.contains(&name.as_str())), "the workloads are {}", names.join(", "));
     let is_chosen = |name: &str| flags.names.is_empty() || flags.names.iter().any(|chosen| chosen == name);
@@ -91,6 +92,9 @@ async fn main() -> Result<()> {
     }
     if is_chosen("eval") {
         evaluation::run().await?;
+    }
+    if is_chosen("paper") {
+        paper::run().await?;
     }
     if is_chosen("stored") {
         stored::run().await?;

@@ -40,7 +40,7 @@ pub async fn run() -> Result<()> {
     Ok(())
 }
 
-async fn median(mut work: impl AsyncFnMut() -> Result<()>) -> Result<f64> {
+pub async fn median(mut work: impl AsyncFnMut() -> Result<()>) -> Result<f64> {
     let mut times = Vec::new();
     for _ in 0..TRIES {
         let began = Instant::now();

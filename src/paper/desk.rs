@@ -244,7 +244,7 @@ impl State {
         }
         let earlier = Bibliography::of(&patch.original_text).entries;
         let is_sourced = |key: &str, source: &str| {
-            patch.original_text.contains(key)
+            earlier.iter().any(|entry| entry.key == key)
                 || self.records.get(key).is_some_and(|record| record.lines().eq(source.lines()))
         };
         let added = Bibliography::of(&patch.replacement_text).entries;

@@ -41,13 +41,15 @@ pub fn status(latex: &str) -> &'static str {
 
 /// The introduction, or else the first section or the start of the body, as LaTeX.
 pub fn opening(document: &Document) -> &str {
+    let before_the_references =
+        |text| head(text, OPENING_CHARS).split("\\begin{thebibliography}").next().unwrap_or_default();
     let introduction = document.headings.iter().find(|heading| heading.name.to_lowercase().contains("introduction"));
     let Some(heading) = introduction.or(document.headings.first()) else {
-        return head(&document.text[document.body..], OPENING_CHARS);
+        return before_the_references(&document.text[document.body..]);
     };
     let mut content = Cursor::new(&document.text[heading.content.clone()]);
     let _its_own_title = (content.next_command(), content.argument());
-    head(content.rest(), OPENING_CHARS)
+    before_the_references(content.rest())
 }
 
 pub fn sentences(text: &str) -> Vec<String> {
