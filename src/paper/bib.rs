@@ -67,7 +67,7 @@ impl Bibliography {
         let mut start = 0;
         // An entry ends where the next begins, whatever its braces say.
         for end in starts.chain([text.len()]) {
-            let (mut cursor, mut counted) = (Cursor::new(&text[start..end]), 0);
+            let (mut cursor, mut counted) = (Cursor { has_escaped_braces: false, ..Cursor::new(&text[start..end]) }, 0);
             let mut count_to = |spot: &mut Spot, at: usize| {
                 let passed = &text[start + counted..start + at];
                 spot.line +=
@@ -206,7 +206,10 @@ impl Entry {
 
     pub fn authors(&self) -> Vec<Name> {
         let words = split_outside_braces(self.field(&["author"]), char::is_whitespace);
-        let names = words.split(|word| word.eq_ignore_ascii_case("and"));
+        let names = words.split(|word| word.eq_ignore_ascii_case("and")).map(|words| match words {
+            [name @ .., "et", "al" | "al."] | [name @ .., "et~al." | "Jr" | "Jr." | "Sr." | "II" | "III"] => name,
+            name => name,
+        });
         names.filter(|words| !matches!(words, [] | ["others"])).map(Name::of).collect()
     }
 }

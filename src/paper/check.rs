@@ -12,39 +12,52 @@ use super::{
 /// A bibliography with more unused entries than this is a library that the paper draws on.
 const MAX_UNUSED_ENTRIES: usize = 100;
 
+const MAX_LABEL_STARTS: usize = 100;
+
 pub struct Parsed {
     pub document: Document,
     /// Of the files that the document names, or of all if it names none.
     pub bibliography: Bibliography,
+    heeds_case: bool,
 }
 
 impl Parsed {
     pub fn new(project: &Project, root: Option<&str>) -> Self {
         let (document, mut bibliography) = (Document::parse(project, root), Bibliography::default());
         let mut seen = HashSet::new();
-        let all = project.texts.keys().filter(|path| document.bibliographies.is_empty() && extension(path) == "bib");
+        let all = project.texts.keys().filter(|path| !document.names_a_bibliography && extension(path) == "bib");
         for path in document.bibliographies.iter().chain(all).filter(|path| seen.insert(*path)) {
             bibliography.read(Spot::new(path, 1), project.texts.get(path).map_or("", String::as_str));
         }
         for (_, spot, text) in document.embedded.iter().filter(|(name, ..)| extension(name) == "bib") {
             bibliography.read(spot.clone(), text);
         }
-        Self { document, bibliography }
+        Self { heeds_case: document.options_of("biblatex").is_some(), document, bibliography }
+    }
+
+    /// BibTeX ignores a key's letter case, and Biber does not.
+    fn as_matched(&self, key: &str) -> String {
+        if self.heeds_case { key.to_owned() } else { key.to_lowercase() }
     }
 
     /// The entries that would be printed, and the others.
     pub fn cited_and_not(&self) -> (Vec<&Entry>, Vec<&Entry>) {
-        let mut cited = keys(&self.document.citations);
+        let mut cited: HashSet<String> = self.document.citations.iter().map(|it| self.as_matched(&it.key)).collect();
         let entries = &self.bibliography.entries;
-        let parents: Vec<&str> =
-            entries.iter().filter(|it| cited.contains(&*it.key)).map(|it| it.field(&["crossref"])).collect();
+        let parents: Vec<String> = entries
+            .iter()
+            .filter(|it| cited.contains(&self.as_matched(&it.key)))
+            .map(|it| self.as_matched(it.field(&["crossref"])))
+            .collect();
         cited.extend(parents);
-        entries.iter().partition(|entry| cited.contains("*") || names_of(entry).any(|key| cited.contains(key)))
+        entries
+            .iter()
+            .partition(|entry| cited.contains("*") || names_of(entry).any(|key| cited.contains(&self.as_matched(key))))
     }
 
     /// In the order of files and lines.
     pub fn notes(&self, project: &Project) -> Vec<Note> {
-        let Self { document, bibliography } = self;
+        let Self { document, bibliography, .. } = self;
         let is_read = |note: &&Note| {
             document.files.iter().chain(&document.bibliographies).any(|path| **path == *note.spot.file)
                 || !project.texts.contains_key(&*note.spot.file)
@@ -52,9 +65,10 @@ impl Parsed {
         let mut notes: Vec<Note> =
             project.notes.iter().filter(is_read).chain(&document.notes).chain(&bibliography.notes).cloned().collect();
 
-        let (labels, references) = (keys(&document.labels), keys(&document.references));
+        let (labels, references) =
+            (&keys(&document.labels) | &keys(&document.possible_labels), keys(&document.references));
         let is_defined = |key: &str| {
-            document.has_external_labels
+            document.label_starts.iter().take(MAX_LABEL_STARTS).any(|start| key.starts_with(start))
                 || labels.contains(key)
                 || ["LastPage", "TotPages", "firstpage", "lastpage"].contains(&key)
         };
@@ -64,9 +78,13 @@ impl Parsed {
         notes.extend(unused.map(|it| Note::warning(it.spot.clone(), format!("nothing refers to `{}`", it.key))));
         notes.extend(duplicates("label", document.labels.iter().map(|it| (it.key.clone(), &it.spot))));
 
-        let mut known = keys(&document.bibitems);
-        known.extend(bibliography.entries.iter().flat_map(names_of).chain(["*"]));
-        let unknown = document.citations.iter().filter(|it| !known.contains(&*it.key));
+        let items = keys(&document.bibitems);
+        let known: HashSet<String> =
+            bibliography.entries.iter().flat_map(names_of).chain(["*"]).map(|key| self.as_matched(key)).collect();
+        let unknown = document
+            .citations
+            .iter()
+            .filter(|it| !items.contains(&*it.key) && !known.contains(&self.as_matched(&it.key)));
         notes.extend(
             unknown.map(|it| Note::error(it.spot.clone(), format!("no bibliography entry has the key `{}`", it.key))),
         );

@@ -96,6 +96,15 @@ fn url(name: &str, text: &str) -> Result<Url, String> {
     url.ok_or_else(|| format!("{name} must be a URL that starts with http:// or https://"))
 }
 
+fn without_a_password(text: &str) -> String {
+    let Some(mut url) = Url::parse(text).ok().filter(|url| url.password().is_some() || !url.username().is_empty())
+    else {
+        return text.to_owned();
+    };
+    let _ = (url.set_password(None), url.set_username(""));
+    url.into()
+}
+
 fn is_same(a: &str, b: &str) -> bool {
     a.trim_end_matches('/') == b.trim_end_matches('/')
 }
@@ -205,7 +214,8 @@ impl Environment {
         if saved.version > VERSION {
             return Err("a newer Rhea wrote this project's settings".to_owned());
         }
-        let merged = asked.over(&saved.layer.over(&self.layer));
+        // Overleaf lets anyone who can read a project chat in it, so a request chooses no folder and no runner.
+        let merged = Layer { runner_url: None, ..asked.clone() }.over(&saved.layer.over(&self.layer));
         let (endpoint, variable) = (self.endpoint(&merged)?, |name| self.settings.variable(name).map(Secret::new));
         let own_keys = [
             (Some(&self.openai), "OPENAI_API_KEY"),
@@ -229,7 +239,7 @@ impl Environment {
             base_url: merged.base_url.clone().or(self
                 .settings
                 .variable("OPENAI_BASE_URL")
-                .filter(|_| provider != "anthropic")
+                .filter(|text| provider != "anthropic" && !text.contains(['@', '?']))
                 .map(str::to_owned)),
             provider,
             endpoint,
@@ -238,7 +248,7 @@ impl Environment {
                 .map(Secret::new)
                 .or_else(stored_asta_key)
                 .or_else(|| variable("RESEARCHKIT_ASTA_API_KEY")),
-            workspace: [asked, &saved.layer, &self.layer]
+            workspace: [&saved.layer, &self.layer]
                 .iter()
                 .find_map(|layer| self.allowed_workspace(filled(&layer.workspace_path)?)),
             runner: runner.map(|text| url("runner_url", text)).transpose()?,
@@ -284,10 +294,10 @@ impl Config {
     pub fn shown(&self) -> Value {
         json!({
             "provider_type": self.provider,
-            "base_url": self.base_url,
+            "base_url": self.base_url.as_deref().map(without_a_password),
             "model": self.model,
             "workspace_path": self.workspace,
-            "runner_url": self.runner.as_ref().map(|url| url.as_str().trim_end_matches('/')),
+            "runner_url": self.runner.as_ref().map(|url| without_a_password(url.as_str().trim_end_matches('/'))),
             "bash_default_timeout_seconds": self.bash_seconds,
             "max_tool_iterations": self.turns,
             "tool_output_max_chars": self.output_chars,
@@ -298,6 +308,15 @@ impl Config {
 
     /// Rhea's own settings, with this model for its backend.
     pub fn settings(&self, environment: &Environment) -> Result<Settings, String> {
+        // The paper would leave for nothing.
+        if matches!(self.key, Ok(None))
+            && [OPENAI, ANTHROPIC].iter().any(|hosted| is_same(hosted, self.endpoint.as_str()))
+        {
+            return Err(format!(
+                "there is no key for the provider `{}`; give one, or choose another provider and model",
+                self.provider
+            ));
+        }
         let settings = environment.settings.for_endpoint(&self.endpoint, self.key.as_ref()?.as_ref());
         let protocol = (self.provider == "anthropic").then(|| ("API_PROTOCOL", "anthropic".to_owned()));
         settings

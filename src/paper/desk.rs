@@ -16,6 +16,7 @@ use super::{
     latex::Document,
     patch::patches,
     project::{Texts, extension},
+    tools::put,
 };
 use crate::{
     sandbox::{self, Sandboxes},
@@ -40,8 +41,10 @@ pub struct State {
     offered: Texts,
     /// The copy as it was last seen, if anything has changed it.
     latest: Option<Arc<Project>>,
-    /// What TeX says of the original.
-    old_errors: Option<Errors>,
+    /// What TeX says of each root file of the original.
+    old_errors: HashMap<String, Errors>,
+    /// Files that were not UTF-8, and so are not as a patch would take them to be.
+    foreign: BTreeSet<String>,
     /// Why the latest changes have not been offered.
     held_for: Option<Errors>,
     /// Files in which an edit has failed, and whether each has been viewed since.
@@ -75,13 +78,17 @@ impl Drop for Copy {
     }
 }
 
-/// The text files that differ, but for new ones that TeX writes by itself.
+/// What TeX writes beside a source. A `.bbl` that came with the project may be all the bibliography that it has.
+fn is_a_by_product(path: &str, before: &Texts, now: &Project) -> bool {
+    let Some((stem, kind)) = path.rsplit_once('.') else { return false };
+    let has_a_source = now.has(&format!("{stem}.tex")) || ["texput", "missfont"].contains(&stem);
+    has_a_source && BY_PRODUCTS.split(' ').any(|known| known == kind) && !(kind == "bbl" && before.contains_key(path))
+}
+
+/// The text files that differ, but for TeX's by-products.
 pub fn changed<'a>(before: &'a Texts, after: &'a Project) -> impl Iterator<Item = &'a String> {
-    let is_a_by_product = |path: &str| BY_PRODUCTS.split(' ').any(|kind| kind == extension(path));
     let paths: BTreeSet<&String> = before.keys().chain(after.texts.keys()).collect();
-    let differs = move |path: &&String| {
-        before.get(*path) != after.texts.get(*path) && (before.contains_key(*path) || !is_a_by_product(path))
-    };
+    let differs = |path: &&String| before.get(*path) != after.texts.get(*path) && !is_a_by_product(path, before, after);
     // A file that is hidden, or too large to be read back, has not been deleted.
     paths
         .into_iter()
@@ -96,7 +103,8 @@ fn broken(why: impl ToString) -> ToolError {
 impl Desk {
     /// Blocks.
     pub fn new(original: Project, sandboxes: &Sandboxes) -> io::Result<Self> {
-        let state = State { offered: original.texts.clone(), ..State::default() }.into();
+        let state =
+            State { offered: original.texts.clone(), foreign: original.foreign.clone(), ..State::default() }.into();
         Ok(Self { copy: Copy::new(&original, sandboxes)?, original, state })
     }
 
@@ -125,24 +133,13 @@ impl Desk {
 
     /// Offers what has changed, unless it breaks the paper. Returns a remark for the model.
     pub async fn settle(&self, context: &Arc<ToolContext>) -> Result<String, ToolError> {
-        let now = Arc::new(self.project(context).await?);
-        let (paths, earlier) = {
+        let mut now = self.project(context).await?;
+        let remark = self.note_losses(context, &mut now).await?;
+        let now = Arc::new(now);
+        let paths = {
             let mut state = self.state();
-            (changed(&state.offered, &now).cloned().collect::<Vec<_>>(), state.latest.replace(now.clone()))
-        };
-        let earlier = earlier.as_deref().unwrap_or(&self.original);
-        let is_new = |path: &&String| earlier.texts.get(*path) != now.texts.get(*path) || !earlier.has(path);
-        let lost = now
-            .others
-            .iter()
-            .filter(|path| extension(path) != "pdf" || !now.has(&path.replace(".pdf", ".tex")))
-            .chain(&now.foreign)
-            .filter(is_new);
-        let lost: Vec<&str> = lost.take(10).map(String::as_str).collect();
-        let remark = if lost.is_empty() {
-            String::new()
-        } else {
-            format!("\n[Only UTF-8 text can reach the author, so this is lost: {}.]", lost.join(", "))
+            state.latest = Some(now.clone());
+            changed(&state.offered, &now).cloned().collect::<Vec<_>>()
         };
         if paths.len() > MAX_CHANGED_FILES {
             return Err(ToolError::Mistake(format!(
@@ -163,6 +160,40 @@ impl Desk {
         Ok(remark)
     }
 
+    /// Tells the model of changes that no patch can carry. A file that went with them may have been moved, so it stays.
+    async fn note_losses(&self, context: &Arc<ToolContext>, now: &mut Project) -> Result<String, ToolError> {
+        let latest = self.state().latest.clone();
+        let earlier = latest.as_deref().unwrap_or(&self.original);
+        let is_new = |path: &&String| earlier.texts.get(*path) != now.texts.get(*path) || !earlier.has(path);
+        let unfit = now
+            .others
+            .iter()
+            .chain(now.foreign.union(&self.original.foreign))
+            .filter(|path| !is_a_by_product(path, &earlier.texts, now));
+        let was_there =
+            |path: &&String| earlier.hidden.contains(*path) || earlier.texts.keys().any(|file| file.starts_with(*path));
+        let lost: Vec<String> =
+            unfit.filter(is_new).chain(now.hidden.iter().filter(|path| !was_there(path))).take(10).cloned().collect();
+        if lost.is_empty() {
+            return Ok(String::new());
+        }
+        let mut remark = format!(
+            "\n[Only visible files that were and are UTF-8 text can reach the author, so this is lost: {}.",
+            lost.join(", ")
+        );
+        let gone: Vec<&String> = changed(&earlier.texts, now)
+            .filter_map(|path| earlier.texts.get_key_value(path))
+            .map(|(path, _)| path)
+            .filter(|path| !now.has(path))
+            .collect();
+        for path in gone {
+            put(context, format!("./{path}"), earlier.texts.get(path).cloned()).await?;
+            now.texts.insert(path.clone(), earlier.texts[path].clone());
+            remark += &format!(" {path} has been put back.");
+        }
+        Ok(remark + "]")
+    }
+
     /// With what the author should know if the changes could not be tried.
     async fn new_errors(
         &self,
@@ -170,8 +201,8 @@ impl Desk {
         now: &Arc<Project>,
         paths: &[String],
     ) -> Result<(Errors, &'static str), ToolError> {
-        let project = now.clone();
-        let document = context.blocking(move |_, _| Ok(Document::parse(&project, None))).await?;
+        let (project, touched) = (now.clone(), paths.to_vec());
+        let document = context.blocking(move |_, _| Ok(Document::that_reads(&project, &touched))).await?;
         let can_matter = paths.iter().any(|path| !["bib", "md", "py", "txt"].contains(&&*extension(path)));
         let (Some(root), true) = (document.root.as_ref().filter(|_| !document.class().is_empty()), can_matter) else {
             return Ok(Default::default());
@@ -186,18 +217,18 @@ impl Desk {
         let Some(errors) = compile(&self.copy.0).await?.filter(|errors| !errors.is_empty()) else {
             return Ok(Default::default());
         };
-        if self.state().old_errors.is_none() && self.original.has(root) {
+        if !self.state().old_errors.contains_key(root) && self.original.has(root) {
             // Commands can read this folder, and cannot change it.
             let before = Copy(context.workspace.folders.outputs.join("before"));
             let (sources, folder) =
                 (Project { texts: self.original.texts.clone(), ..Project::default() }, before.0.clone());
             context.blocking(move |_, _| sources.copy_to(&folder).map_err(broken)).await?;
             let old_errors = compile(&before.0).await?;
-            self.state().old_errors = old_errors;
+            self.state().old_errors.insert(root.clone(), old_errors.unwrap_or_default());
         }
         let doubt =
             if errors.are_fatal() { " (not compiled: the paper did not compile here before it either)" } else { "" };
-        Ok((errors.beyond(&self.state().old_errors.clone().unwrap_or_default()), doubt))
+        Ok((errors.beyond(&self.state().old_errors.get(root).cloned().unwrap_or_default()), doubt))
     }
 
     /// What the agent should see to before it ends.
@@ -222,8 +253,10 @@ impl Desk {
 
 impl State {
     fn offer(&mut self, now: &Project, caveat: &str) {
-        let paths: Vec<String> =
-            changed(&self.offered, now).filter(|path| !now.foreign.contains(*path)).cloned().collect();
+        let paths: Vec<String> = changed(&self.offered, now)
+            .filter(|path| !now.foreign.contains(*path) && !self.foreign.contains(*path))
+            .cloned()
+            .collect();
         for path in paths {
             let after = now.texts.get(&path);
             let before = match after {

@@ -118,6 +118,16 @@ impl Memory {
         }
     }
 
+    /// The path of a file that is known by its bare name.
+    pub fn path_of(&self, name: &str) -> Option<&str> {
+        self.structure_map
+            .iter()
+            .map(|it| &it.file_path)
+            .chain(&self.root_file)
+            .map(String::as_str)
+            .find(|path| path.rsplit('/').next() == Some(name))
+    }
+
     /// It is sent with every turn, so each list is short.
     pub fn briefing(&self) -> String {
         let mut text = String::new();

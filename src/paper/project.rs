@@ -39,6 +39,8 @@ pub struct Project {
     pub foreign: BTreeSet<String>,
     /// Pictures, and whatever else is not text.
     pub others: BTreeSet<String>,
+    /// Files and folders that were left out.
+    pub hidden: BTreeSet<String>,
     pub notes: Vec<Note>,
     /// Without one, nothing is known of `others`.
     pub origin: Option<(PathBuf, Links)>,
@@ -89,12 +91,18 @@ impl Project {
         Ok((project, Some(path)))
     }
 
-    /// Of the files with this name, the one that differs from `text` in the fewest lines.
+    /// Of the files with this name, the one that has most in common with `text`.
     fn namesake(&self, name: &str, text: &str) -> Option<String> {
-        let lines: HashSet<&str> = text.lines().collect();
+        let words: HashSet<&str> = text.split(|c: char| !c.is_alphanumeric()).collect();
+        let likeness = |other: &str| {
+            let theirs: HashSet<&str> = other.split(|c: char| !c.is_alphanumeric()).collect();
+            let same_start = text.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+            (1000 * words.intersection(&theirs).count() / words.union(&theirs).count(), same_start)
+        };
         let namesakes = self.texts.iter().filter(|(path, _)| path.rsplit('/').next() == Some(name));
-        let distance = |other: &str| other.lines().collect::<HashSet<_>>().symmetric_difference(&lines).count();
-        namesakes.min_by_key(|(path, other)| (distance(other), path.len())).map(|(path, _)| path.clone())
+        namesakes
+            .max_by_key(|(path, other)| (likeness(other), std::cmp::Reverse(path.len())))
+            .map(|(path, _)| path.clone())
     }
 
     /// Hidden files and folders are left out. Blocks.
@@ -103,7 +111,14 @@ impl Project {
         let (workspace, mut total) = (Workspace::only(root.to_owned(), &Arc::default()), 0);
         root.read_dir()?;
         let entries = WalkDir::new(root).min_depth(1).follow_links(links == Links::Follow).into_iter();
-        let shown = entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let mut hidden = BTreeSet::new();
+        let shown = entries.filter_entry(|entry| {
+            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+            hidden.extend(
+                entry.path().strip_prefix(root).ok().filter(|_| is_hidden).map(|path| path.display().to_string()),
+            );
+            !is_hidden
+        });
         for (count, entry) in shown.flatten().filter(|entry| entry.file_type().is_file()).enumerate() {
             let Some(path) = entry.path().strip_prefix(root).ok().and_then(Path::to_str) else { continue };
             let is_source = SOURCES.contains(&&*extension(path));
@@ -121,7 +136,7 @@ impl Project {
                 return Err(io::Error::other("a project may have 20,000 files, and 256 MiB of text"));
             }
         }
-        Ok(project)
+        Ok(Self { hidden, ..project })
     }
 
     fn add(&mut self, path: &str, bytes: &[u8], is_source: bool) {

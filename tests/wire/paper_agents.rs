@@ -53,6 +53,12 @@ fn a_change_is_offered_once_it_compiles_or_else_with_a_warning() {
     let told = rhea.tell([replace("main.tex", "9 points", "\\begin{table}"), say("Done.")], paper());
     has(told.all("patch")[0]["description"].as_str().unwrap(), "does not compile");
     assert_eq!(told.closed()[1]["status"], "warning");
+
+    let told = rhea.tell(
+        [replace("supp.tex", "9 points", "\\nine"), say("Done.")],
+        json!({"files": {"/main.tex": MAIN, "/supp.tex": MAIN}}),
+    );
+    has(told.closed()[0]["detail"].as_str().unwrap(), "supp.tex:5");
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn each_fault_has_its_place_however_the_files_were_saved() {
 \begin{figure}\includegraphics[width=1cm]{lost}\label{fig:b}\end{figure}
 \label{fig:a}\url{http://a/%20}\bibliography{refs}
 \end{document}";
-    let bib = "@book{broken, title = {Open,\n year = 1}\n% @book{off,}\n@book{one, title={A}}\n@book{One, title={B}}\n";
+    let bib = "@book{broken, title = {Open,\n year = 1}\n% @book{off,}\n@book{one, title={A}}\n@book{One, title={B}}\n@book{two,}";
     let saved: [fn(&str) -> Vec<u8>; 4] = [
         |it| it.into(),
         |it| format!("\u{feff}{}", it.replace('\n', "\r\n")).into(),
@@ -95,9 +95,69 @@ p/paper.tex:6: warning: nothing refers to `fig:b`
 p/paper.tex:7: error: the label `fig:a` is also at paper.tex:5
 p/refs.bib:1: error: the entry `broken` is broken: a comma or the closing `}` is missing after `title`
 p/refs.bib:5: error: the key `one` is also at refs.bib:4
-p/refs.bib:5: warning: `One` is never cited
+p/refs.bib:6: warning: `two` is never cited
 ";
         assert_eq!(ran.out, expected);
+    }
+}
+
+#[test]
+fn what_tex_accepts_is_no_error() {
+    let preamble = r"\documentclass{article}\usepackage{mine}\newcommand{\fref}[1]{\ref{fig:#1}}\newcites{app}{More}
+\let\oldlabel\label \let\oldcite\cite \renewcommand{\cite}[1]{[\oldcite{#1}]}\newcommand{\see}{\citep}\newtcbtheorem{a}{A}{}{th}";
+    let body = r"\begin{enumerate}[label=(a)]\end{enumerate}\begin{enumerate}[label=(a)]\end{enumerate}
+\begin{lstlisting}[caption=x,label=lst:a]
+\ref{no}
+\end{lstlisting}
+\oldlabel{fig:a}\fref{a}\ref{lst:a}\ref{th:x}\foreach\i in {1}{\label{s\i}}\ref{s1}\ifarxiv\label{b}\else\label{b}\fi
+\IfFileExists{ack.tex}{\input{ack}}{}\input{off}\includegraphics{a}\cite{K}\see{j}\volcite{3}[1]{j}
+\if0
+\ref{dead}
+\fi
+\bibliography{refs}";
+    let it = setup()
+        .file("main.tex", format!("{preamble}\\begin{{document}}{body}"))
+        .file("off.tex", "\\endinput\n\\ref{no}")
+        .file("mine.sty", "\\graphicspath{{f/}}")
+        .file("f/a.png", [0]);
+    let it = it.file("refs.bib", r"@book{k, file={C:\x\}, year=1} @book{j,}");
+    assert_eq!(it.pipe("paper check --offline", "").out, "");
+    std::fs::rename(it.home.join("refs.bib"), it.home.join("old.bib")).unwrap();
+    it.pipe("paper check --offline", "").exits(1);
+}
+
+#[test]
+fn a_near_miss_is_doubtful_and_another_spelling_is_not() {
+    let cases = [
+        (
+            "Statins decrease the risk of dementia in older adults",
+            "Statins increase the risk of dementia in older adults",
+            "A Roe",
+            "A Roe",
+            1,
+        ),
+        ("Llama 3: Open Foundation Chat Models", "Llama 2: Open Foundation Chat Models", "A Roe", "A Roe", 1),
+        ("T", "T", "Ming Wang", "Ming Yang", 1),
+        ("T", "T", "Zelda Smith", "John Smith", 1),
+        ("T", "T", "张伟", "伟 章", 1),
+        (
+            r"MgB$_{\mathrm{2}}$ \& Ly{\ensuremath{\alpha}}, $\beta$-VAE",
+            "MgB<sub>2</sub> and Lyα, β-VAE",
+            "Kaiming He et al.",
+            "K. He",
+            0,
+        ),
+        ("Modelling it", "Modeling It", "Guy L. Steele Jr.", "Guy Steele", 0),
+    ];
+    for (title, recorded, author, listed, code) in cases {
+        let it = setup()
+            .file("main.tex", r"\cite{a}")
+            .file("r.bib", format!("@article{{a, title={{{title}}}, author={{{author}}}, doi={{10.1000/a}}}}"));
+        it.site.serves(&[(
+            "/crossref",
+            data(200, json!({"message": {"title": [recorded], "author": [{"name": listed}]}})),
+        )]);
+        has(it.pipe("paper check", "").exits(code), &format!("{} of 1", 1 - code));
     }
 }
 

@@ -226,6 +226,57 @@ fn a_workspace_needs_a_root_and_is_never_changed() {
 }
 
 #[test]
+fn a_reader_chooses_no_folder_or_runner_and_sees_no_password() {
+    let it = setup().paper("serve").file("work/b/secret.tex", "");
+    let (roots, base) = (it.home.join("work").display().to_string(), it.backend.url.replace("//", "//u:hunter2@"));
+    let rhea = it.env("RESEARCHKIT_ALLOWED_WORKSPACE_ROOTS", &roots).env("OPENAI_BASE_URL", &base).start();
+    let config = json!({"workspace_path": rhea.work.join("b"), "runner_url": rhea.site.url});
+    let told = rhea.tell([call("bash", json!({"command": "ls"})), say("Done.")], json!({"config": config}));
+    assert_eq!((&told.closed()[0]["output"], rhea.site.visits("/").len()), (&json!("exit_code: 0"), 0));
+    lacks(&rhea.get("/api/config/p1").raw, "hunter2");
+    has(
+        setup().env("API_BASE", "").env("ANTHROPIC_API_KEY", "k").pipe("paper chat work", "").exits(2),
+        "no key for the provider `openai`",
+    );
+}
+
+#[test]
+fn the_buffer_finds_its_file_even_when_it_comes_alone() {
+    let rhea = setup().paper("serve").start();
+    let edit = |path: &str, files: Value| {
+        rhea.tell([replace(path, "one", "1"), say("Done.")], json!({"files": files, "file_path": "intro.tex"}))
+            .all("patch")
+            .len()
+    };
+    assert_eq!(
+        edit(
+            "b/intro.tex",
+            json!({"/a/intro.tex": "", "/b/intro.tex": "old\nold two\n", "intro.tex": "old one!\nold two!\n"})
+        ),
+        1
+    );
+    rhea.api("project/index", json!({"project_id": "p1", "files": files()}));
+    assert_eq!(edit("parts/intro.tex", json!({"intro.tex": "one"})), 1);
+    assert_eq!(rhea.get("/api/memory/p1").json["root_file"], "main.tex");
+}
+
+#[test]
+fn a_file_that_is_moved_where_no_patch_can_follow_is_not_deleted() {
+    let rhea = setup().paper("serve").start();
+    let commands = ["mkdir .old; mv a.txt .old", "mv b.txt b.out; echo new > main.log"]
+        .map(|command| call("bash", json!({"command": command})));
+    let told = rhea.tell(
+        commands.into_iter().chain([say("Done.")]),
+        json!({"files": {"/a.txt": "a", "/b.txt": "b", "/main.tex": "", "/main.log": "old"}}),
+    );
+    has(told.closed()[0]["output"].as_str().unwrap(), "this is lost: .old. a.txt has been put back");
+    assert_eq!(
+        told.all("patch").iter().map(|it| &it["description"]).collect::<Vec<_>>(),
+        ["Create b.out", "Delete b.txt"]
+    );
+}
+
+#[test]
 fn commands_become_patches_here_or_at_a_runner() {
     let it = setup();
     has(it.pipe("paper runner --host 0.0.0.0", "").exits(2), "RESEARCHKIT_RUNNER_TOKEN");

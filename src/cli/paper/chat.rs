@@ -47,13 +47,10 @@ struct Sitting {
 }
 
 pub async fn run(flags: Flags, environment: Environment) -> Result<ExitCode> {
-    let names = ["API_BASE", "OPENAI_BASE_URL", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
-    ensure!(
-        names.iter().any(|name| environment.settings.variable(name).is_some()),
-        "no model backend is set.\n{HOW_TO_SET_A_BACKEND}"
-    );
     read(&flags.folder)?;
     let studio = flags.studio.studio(environment, Vec::new())?;
+    let unset = |why| anyhow!("{why}, with RESEARCHKIT_PROVIDER_TYPE and RESEARCHKIT_MODEL.\n{HOW_TO_SET_A_BACKEND}");
+    studio.own_config().and_then(|config| config.settings(&studio.environment)).map_err(unset)?;
     let mut sitting = Sitting { flags, studio, keyboard: Keyboard::new(), history: Vec::new() };
     if let Some(message) = sitting.flags.message.take() {
         return sitting.say(message).await;

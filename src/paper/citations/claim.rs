@@ -3,22 +3,21 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use strsim::normalized_levenshtein;
+use strsim::{damerau_levenshtein, normalized_levenshtein};
 
 use crate::{
     message::{excerpt, head},
     paper::{
         bib::{Entry, Name},
+        latex::{Macros, plain},
         literature::folded_words,
     },
     web::Paper,
 };
 
-/// A slip of one letter passes, and a changed word does not.
-const SAME_TITLE: f64 = 0.95;
 const SIMILAR_TITLE: f64 = 0.6;
-/// Müller and Mueller.
-const SAME_NAME: f64 = 0.75;
+/// In a shorter word, one letter is no slip but another word.
+const LEAST_MISTYPED_LETTERS: usize = 6;
 /// OpenAlex lists no more.
 const MOST_LISTED_AUTHORS: usize = 100;
 /// From online to print, and from a preprint to print.
@@ -51,6 +50,59 @@ fn is_latin(text: &str) -> bool {
     letters().filter(|c| *c < '\u{250}').count() * 2 >= letters().count()
 }
 
+/// Either side may have maths as LaTeX, and `&` for "and".
+fn title_words(title: &str) -> Vec<String> {
+    let mut words = folded_words(&plain(&title.replace('$', ""), &Macros::new()));
+    words.retain(|word| !["and", "the"].contains(&&**word));
+    words
+}
+
+/// But for the spacing, or one slip in one word.
+fn are_the_same(a: &[String], b: &[String]) -> bool {
+    let is_a_slip = |(a, b): (&String, &String)| {
+        a.len() >= LEAST_MISTYPED_LETTERS
+            && !format!("{a}{b}").contains(char::is_numeric)
+            && damerau_levenshtein(a, b) == 1
+    };
+    let mut differing = a.iter().zip(b).filter(|(a, b)| a != b);
+    a.concat() == b.concat()
+        || (a.len() == b.len() && differing.next().is_some_and(is_a_slip) && differing.next().is_none())
+}
+
+impl Name {
+    /// The surname is the same, and an initial if both have one.
+    fn may_be(&self, author: &str) -> bool {
+        let is_ideographic = |name: &str| name.chars().any(|c| c > '\u{2e80}');
+        if is_ideographic(&self.full) && is_ideographic(author) {
+            let letters =
+                |name: &str| name.chars().filter(|c| c.is_alphabetic()).collect::<std::collections::BTreeSet<_>>();
+            return letters(&self.full) == letters(author);
+        }
+        // Müller is also Mueller.
+        let words = |name: &str| {
+            folded_words(
+                &["ae", "oe", "ue"]
+                    .iter()
+                    .fold(head(name, 200).to_lowercase(), |name, pair| name.replace(pair, &pair[..1])),
+            )
+        };
+        let mut family = words(&self.family);
+        let Some(surname) = (if is_ideographic(&self.family) { family.into_iter().next() } else { family.pop() })
+        else {
+            return true;
+        };
+        let initials = |name: &str| {
+            let mut all = words(name);
+            all.remove(all.iter().rposition(|word| *word == surname)?);
+            Some(all.iter().filter_map(|word| word.chars().next()).collect::<Vec<_>>())
+        };
+        let own = initials(&self.full).unwrap_or_default();
+        initials(author).is_some_and(|theirs| {
+            own.is_empty() || theirs.is_empty() || own.iter().any(|letter| theirs.contains(letter))
+        })
+    }
+}
+
 impl Claim {
     pub fn of(entry: &Entry) -> Self {
         let cleaned = |name: &str| entry.field(&[name]).replace(['\\', '{', '}'], "");
@@ -66,17 +118,17 @@ impl Claim {
         Self { key: entry.key.clone(), kind: entry.kind.clone(), paper, names: entry.authors() }
     }
 
-    /// Either side may lack the subtitle.
+    /// The words of our title beside those of each of the record's. Either may lack the subtitle.
+    fn titles<'a>(&'a self, record: &'a Paper) -> impl Iterator<Item = [Vec<String>; 2]> {
+        let (own, main) = (&*self.paper.title, |title: &'a str| title.split([':', '：']).next().unwrap_or_default());
+        let theirs = record.other_titles.iter().chain([&record.title]).map(String::as_str);
+        theirs
+            .flat_map(move |title| [[own, title], [main(own), title], [own, main(title)]])
+            .map(|pair| pair.map(title_words))
+    }
+
     pub fn title_likeness(&self, record: &Paper) -> f64 {
-        let likeness = |a: &str, b: &str| normalized_levenshtein(&folded_words(a).concat(), &folded_words(b).concat());
-        let main = |title: &str| title.split([':', '：']).next().unwrap_or_default().to_owned();
-        let own = &self.paper.title;
-        let each = record
-            .other_titles
-            .iter()
-            .chain([&record.title])
-            .flat_map(|title| [likeness(own, title), likeness(&main(own), title), likeness(own, &main(title))]);
-        each.fold(0.0, f64::max)
+        self.titles(record).map(|[a, b]| normalized_levenshtein(&a.concat(), &b.concat())).fold(0.0, f64::max)
     }
 
     pub fn resembles(&self, record: &Paper) -> bool {
@@ -99,26 +151,18 @@ impl Claim {
     }
 
     pub fn compare(&self, record: &Paper) -> Likeness {
-        if self.title_likeness(record) < SAME_TITLE {
+        if !self.titles(record).any(|[a, b]| are_the_same(&a, &b)) {
             return match record.title.is_empty() || is_latin(&self.paper.title) != is_latin(&record.title) {
                 true => Likeness::Unknown("its record has no title in the same script"),
                 false => Likeness::Differs(format!("its record has the title “{}”", excerpt(&record.title, 200))),
             };
         }
-        let listed: Vec<String> =
-            record.authors.iter().take(MOST_LISTED_AUTHORS).flat_map(|name| folded_words(name)).collect();
-        let is_listed = |name: &&Name| {
-            let words = folded_words(head(&name.family, 100));
-            // A name without spaces has its surname first.
-            let parts = [words.last(), words.first().filter(|_| !is_latin(&name.family))];
-            words.is_empty()
-                || parts
-                    .into_iter()
-                    .flatten()
-                    .any(|part| listed.iter().any(|word| normalized_levenshtein(part, word) >= SAME_NAME))
-        };
+        let people = || self.names.iter().filter(|name| !name.family.is_empty()).take(MOST_LISTED_AUTHORS / 2);
+        if record.authors.is_empty() && people().next().is_some() {
+            return Likeness::Unknown("its record names no authors");
+        }
         if let Some(name) =
-            self.names.iter().take(MOST_LISTED_AUTHORS / 2).find(|name| !listed.is_empty() && !is_listed(name))
+            people().find(|name| !record.authors.iter().take(MOST_LISTED_AUTHORS).any(|author| name.may_be(author)))
         {
             return match is_latin(&name.full) == is_latin(&record.authors.concat()) {
                 true => Likeness::Differs(format!(

@@ -10,11 +10,13 @@ pub struct Cursor<'a> {
     pub at: usize,
     /// Bytes that were looked at for arguments, which unclosed braces can make many.
     pub effort: usize,
+    /// BibTeX counts a brace whatever stands before it.
+    pub has_escaped_braces: bool,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, effort: 0 }
+        Self { text, at: 0, effort: 0, has_escaped_braces: true }
     }
 
     pub fn rest(&self) -> &'a str {
@@ -91,7 +93,7 @@ impl<'a> Cursor<'a> {
                     self.at += at + 1;
                     return Some(&rest[..at]);
                 }
-                b'\\' => drop(bytes.next()),
+                b'\\' if self.has_escaped_braces || rest[at + 1..].starts_with('"') => drop(bytes.next()),
                 b'{' => depth += 1,
                 b'}' if depth == 0 => break,
                 b'}' => depth -= 1,

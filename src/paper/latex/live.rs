@@ -1,5 +1,7 @@
 //! What TeX would obey of a file: no comments, verbatim text or switched-off passages.
 
+use std::ops::Range;
+
 use super::cursor::Cursor;
 
 const LITERAL_ENVIRONMENTS: [&str; 10] = [
@@ -25,16 +27,14 @@ pub fn live_text(source: &str) -> String {
     while let Some(found) = memchr::memchr2(b'\\', b'%', cursor.rest().as_bytes()) {
         let start = cursor.at + found;
         cursor.at = start + 1;
-        let dead = if source.as_bytes()[start] == b'%' {
-            Some(line_of(cursor.rest()).len())
-        } else {
-            dead_after(&mut cursor, start)
+        let dead = match source.as_bytes()[start] {
+            b'%' => Some(start..cursor.at + line_of(cursor.rest()).len()),
+            _ => dead_after(&mut cursor, start),
         };
-        if let Some(length) = dead {
-            cursor.at += length;
-            live += &source[kept..start];
-            live.extend(source[start..cursor.at].matches('\n'));
-            kept = cursor.at;
+        if let Some(dead) = dead {
+            live += &source[kept..dead.start];
+            (kept, cursor.at) = (dead.end, dead.end);
+            live.extend(source[dead].matches('\n'));
         }
     }
     live + &source[kept..]
@@ -44,37 +44,47 @@ fn line_of(text: &str) -> &str {
     text.split('\n').next().unwrap_or_default()
 }
 
-/// Reads a command. If TeX would not obey what follows, says how much more of that there is.
-fn dead_after(cursor: &mut Cursor, start: usize) -> Option<usize> {
+/// Reads the command at `start`, and says what TeX would not obey of it and of what follows.
+fn dead_after(cursor: &mut Cursor, start: usize) -> Option<Range<usize>> {
+    let text = cursor.text;
     match cursor.name() {
         name @ ("verb" | "lstinline" | "mintinline" | "url" | "href") => {
-            let mut rest = cursor.rest().trim_start_matches('*');
-            if let Some(closing) = [('[', ']'), ('{', '}')].iter().find(|(opening, _)| {
-                rest.starts_with(*opening) && name == if *opening == '[' { "lstinline" } else { "mintinline" }
-            }) {
-                rest = rest.split_once(closing.1).map_or("", |(_, after)| after);
-            }
-            let opening = rest.chars().next().filter(|mark| *mark == '{' || !matches!(name, "url" | "href"))?;
-            let (inside, closing) = (&rest[opening.len_utf8()..], if opening == '{' { '}' } else { opening });
-            let end = inside.find([closing, '\n']).map_or(inside.len(), |at| inside.ceil_char_boundary(at + 1));
-            Some(cursor.rest().len() - inside.len() + end)
+            cursor.at += usize::from(cursor.rest().starts_with('*'));
+            let _language = match name {
+                "lstinline" => cursor.option(),
+                "mintinline" => cursor.option().and(None).or_else(|| cursor.between('{', b'}', 40)),
+                _ => None,
+            };
+            let opening =
+                cursor.rest().chars().next().filter(|mark| *mark == '{' || !matches!(name, "url" | "href"))?;
+            let (inside, closing) = (cursor.at + opening.len_utf8(), if opening == '{' { '}' } else { opening });
+            Some(
+                start
+                    ..text[inside..]
+                        .find([closing, '\n'])
+                        .map_or(text.len(), |at| text.ceil_char_boundary(inside + at + 1)),
+            )
         }
         "begin" => {
-            let name = cursor
-                .clone()
+            let mut body = cursor.clone();
+            let name = body
                 .between('{', b'}', 20)
                 .filter(|name| LITERAL_ENVIRONMENTS.contains(&name.trim_end_matches('*')))?;
-            let end = format!("\\end{{{name}}}");
-            Some(cursor.rest().find(&end).map_or(cursor.rest().len(), |at| at + end.len()))
+            // A listing has its label there.
+            let _options = (name == "lstlisting").then(|| body.option());
+            Some(body.at..body.rest().find(&format!("\\end{{{name}}}")).map_or(text.len(), |length| body.at + length))
         }
         // After `\let\ifdraft` it is a value.
         "iffalse"
-            if !cursor.text[cursor.text.floor_char_boundary(start.saturating_sub(40))..start]
+            if !text[text.floor_char_boundary(start.saturating_sub(40))..start]
                 .rsplit('\n')
                 .next()?
                 .contains("\\let") =>
         {
-            Some(false_branch(cursor.rest()))
+            Some(start..cursor.at + false_branch(cursor.rest()))
+        }
+        "if" if ["0\n", "0 ", " 0\n"].iter().any(|test| cursor.rest().starts_with(test)) => {
+            Some(start..cursor.at + false_branch(cursor.rest()))
         }
         _ => None,
     }

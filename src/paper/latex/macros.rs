@@ -39,6 +39,21 @@ impl Macro {
         Some((name, Self { arguments, default, body })).filter(|_| arguments <= 9)
     }
 
+    /// Just after `\let`.
+    pub fn read_alias(cursor: &mut Cursor, known: &Macros) -> (String, Self) {
+        let (name, _, meaning) = (cursor.token().trim_start_matches('\\'), cursor.eat('='), cursor.token());
+        let own = known.get(meaning.trim_start_matches('\\')).cloned();
+        cursor.effort += own.as_ref().map_or(0, |own| own.body.len());
+        (name.to_owned(), own.unwrap_or(Self { arguments: 0, default: None, body: meaning.to_owned() }))
+    }
+
+    /// The one command that it stands for, whose arguments follow it.
+    pub fn alias(&self) -> Option<&str> {
+        self.body.trim().strip_prefix('\\').filter(|name| {
+            self.arguments == 0 && name.len() < 40 && name.bytes().all(|byte| byte.is_ascii_alphabetic())
+        })
+    }
+
     /// The name under which an environment's opening is kept.
     pub fn of_environment(name: &str) -> String {
         format!("begin {name}")

@@ -41,8 +41,11 @@ pub struct Document {
     pub bibliographies: Vec<String>,
     /// Files that `filecontents` writes: each name, where its text begins, and that text.
     pub embedded: Vec<(String, Spot, String)>,
-    /// Some labels are another document's.
-    pub has_external_labels: bool,
+    pub names_a_bibliography: bool,
+    /// In an `\else`, or in options where `label` may mean something else. They satisfy a reference, and clash with none.
+    pub possible_labels: Vec<Mention>,
+    /// Of labels that are another document's, or that a macro builds.
+    pub label_starts: std::collections::BTreeSet<String>,
     /// The files that were read, in order.
     pub files: Vec<String>,
     pub notes: Vec<Note>,
@@ -70,6 +73,17 @@ impl Document {
     /// From `root`, or else from the likeliest file.
     pub fn parse(project: &Project, root: Option<&str>) -> Self {
         root.or_else(|| find_root(project)).map(|root| walk::walk(project, root)).unwrap_or_default()
+    }
+
+    /// The main one, unless only another, such as a supplement, reads any of `paths`.
+    pub fn that_reads(project: &Project, paths: &[String]) -> Self {
+        let (main, reads) =
+            (Self::parse(project, None), |document: &Self| document.files.iter().any(|file| paths.contains(file)));
+        let roots = project
+            .texts
+            .iter()
+            .filter(|(path, text)| !reads(&main) && extension(path) == "tex" && text.contains("\\documentclass"));
+        roots.map(|(path, _)| Self::parse(project, Some(path))).find(reads).unwrap_or(main)
     }
 
     pub fn class(&self) -> &str {

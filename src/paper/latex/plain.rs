@@ -24,6 +24,9 @@ const ACCENTS: [(&str, char); 14] = [
     ("k", '\u{328}'),
 ];
 
+/// In Unicode's order.
+const GREEK: &str = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho finalsigma sigma tau upsilon phi chi psi omega";
+
 struct Reader<'a> {
     macros: &'a Macros,
     read: String,
@@ -80,6 +83,13 @@ impl Reader<'_> {
             self.read
                 .extend(cursor.token().trim_start_matches(['\\', '{']).trim_end_matches('}').chars().chain([*mark]));
             return;
+        }
+        if let Some(at) = GREEK
+            .split(' ')
+            .position(|known| known.eq_ignore_ascii_case(name.trim_start_matches("var").trim_start_matches("text")))
+        {
+            let alpha = if name.contains(char::is_uppercase) { 'Α' } else { 'α' };
+            return self.read.extend(char::from_u32(alpha as u32 + at as u32));
         }
         let letter = match name {
             "ss" => "ß",

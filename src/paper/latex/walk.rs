@@ -32,6 +32,7 @@ struct Walk<'a> {
     seen: HashSet<String>,
     effort: usize,
     has_begun: bool,
+    is_in_an_else: bool,
 }
 
 pub fn walk(project: &Project, root: &str) -> Document {
@@ -49,6 +50,7 @@ pub fn walk(project: &Project, root: &str) -> Document {
         seen,
         effort: 0,
         has_begun: false,
+        is_in_an_else: false,
     };
     walk.read_file(root);
     walk.close_sections(0);
@@ -68,7 +70,16 @@ fn items(list: Option<&str>) -> impl Iterator<Item = &str> {
 }
 
 fn is_a_citation(name: &str) -> bool {
-    let others = ["citestyle", "setcitestyle", "citetext", "citename", "citeindextrue", "citenumfont", "citenamefont"];
+    let others = [
+        "newcites",
+        "citestyle",
+        "setcitestyle",
+        "citetext",
+        "citename",
+        "citeindextrue",
+        "citenumfont",
+        "citenamefont",
+    ];
     (name.contains("cite") || name.starts_with("Cite")) && !name.contains('@') && !others.contains(&name)
 }
 
@@ -131,19 +142,23 @@ impl Walk<'_> {
             self.effort += std::mem::take(&mut cursor.effort) + 1;
             let is_the_end = match name {
                 // One that has company on its line stands in a condition.
-                "endinput" => text[..start].trim_end_matches([' ', '\t']).ends_with('\n'),
+                "endinput" => {
+                    matches!(text[..start].trim_end_matches([' ', '\t', '\u{feff}']).bytes().last(), None | Some(b'\n'))
+                }
                 "end" => cursor.clone().between('{', b'}', 9) == Some("document"),
                 _ => false,
             };
             if (is_the_end && depth == 0) || self.effort > MAX_EFFORT {
                 return;
             }
-            self.obey(name, &mut cursor, depth);
+            let alias =
+                self.document.macros.get(name).and_then(Macro::alias).filter(|it| *it != "relax").map(str::to_owned);
+            self.obey(alias.as_deref().unwrap_or(name), alias.is_some(), &mut cursor, depth);
         }
         pass(self, text.len());
     }
 
-    fn obey(&mut self, name: &str, cursor: &mut Cursor, depth: usize) {
+    fn obey(&mut self, name: &str, is_an_alias: bool, cursor: &mut Cursor, depth: usize) {
         match name {
             "documentclass" if !self.document.packages.is_empty() => drop(cursor.argument()),
             "documentclass" | "usepackage" | "RequirePackage" => self.load(cursor),
@@ -159,7 +174,18 @@ impl Walk<'_> {
             | "RenewDocumentCommand"
             | "newenvironment"
             | "renewenvironment" => self.document.macros.extend(Macro::read(name, cursor)),
-            "let" => drop((cursor.token(), cursor.eat('='), cursor.token())),
+            "let" => self.document.macros.extend([Macro::read_alias(cursor, &self.document.macros)]),
+            "else" | "fi" => self.is_in_an_else = name == "else",
+            "IfFileExists" if depth < MAX_MACRO_DEPTH => {
+                let path = self.path_in(cursor.token());
+                let (present, absent) = (cursor.token(), cursor.token());
+                let branch = if self.find(&path, &["", ".tex"]).is_some() { present } else { absent };
+                self.read(branch, depth + 1);
+            }
+            "newtcbtheorem" => self
+                .document
+                .label_starts
+                .extend(std::iter::from_fn(|| cursor.argument()).nth(3).map(|start| format!("{start}:"))),
             "string" | "noexpand" => drop(cursor.token()),
             "title" | "icmltitle" => self.document.title = cursor.argument().unwrap_or_default().to_owned(),
             "abstract" if depth == 0 => {
@@ -185,7 +211,7 @@ impl Walk<'_> {
             "lstinputlisting" => self.label_among(cursor.option()),
             "hyperref" => self.mention(|it| &mut it.references, cursor.option().into_iter()),
             "bibitem" => self.mention(|it| &mut it.bibitems, cursor.argument().into_iter()),
-            "externaldocument" => self.document.has_external_labels = true,
+            "externaldocument" => self.document.label_starts.extend([cursor.option().unwrap_or_default().to_owned()]),
             "graphicspath" => {
                 let mut folders = Cursor::new(cursor.group().unwrap_or_default());
                 self.picture_folders =
@@ -196,7 +222,9 @@ impl Walk<'_> {
             }
             "bibliography" | "addbibresource" => items(cursor.argument()).for_each(|path| self.bibliography(path)),
             _ if HEADINGS.contains(&name) => self.heading(name, cursor),
-            _ if !is_a_reference(name) && self.expand(name, cursor, depth) => {}
+            // A redefinition may call what it replaces, through an alias.
+            _ if !(is_an_alias && (is_a_reference(name) || is_a_citation(name)))
+                && self.expand(name, cursor, depth) => {}
             _ if is_a_reference(name) => {
                 let keys = cursor.argument();
                 if name.to_lowercase().contains('c') {
@@ -209,6 +237,7 @@ impl Walk<'_> {
                 }
             }
             _ if is_a_citation(name) => {
+                let _volume = name.to_lowercase().contains("volcite").then(|| cursor.argument());
                 let lists = std::iter::from_fn(|| cursor.argument()).take(if name.ends_with("cites") { 50 } else { 1 });
                 // REVTeX merges entries with a star, and puts notes on them in brackets.
                 let keys = lists.flat_map(|list| items(Some(list.rsplit(']').next().unwrap_or(list))));
@@ -246,6 +275,13 @@ impl Walk<'_> {
             self.effort += COST_OF_A_STEP * options.len();
             let name = package.rsplit('/').next().unwrap_or(package);
             self.document.packages.push((name.to_owned(), options.clone()));
+            let own = self.find(package, &[".sty", ".cls"]).and_then(|path| self.project.texts.get(&path));
+            self.effort += own.map_or(0, String::len);
+            if let Some((_, rest)) =
+                own.map(|source| live_text(source)).unwrap_or_default().split_once("\\graphicspath")
+            {
+                self.obey("graphicspath", false, &mut Cursor::new(rest), 0);
+            }
         }
     }
 
@@ -296,6 +332,10 @@ impl Walk<'_> {
     }
 
     fn label(&mut self, key: Option<&str>) {
+        self.document.label_starts.extend(key.and_then(|key| key.split_once('\\')).map(|(start, _)| start.to_owned()));
+        if self.is_in_an_else {
+            return self.mention(|it| &mut it.possible_labels, key.into_iter());
+        }
         self.mention(|it| &mut it.labels, key.into_iter());
         if self.environments.last().is_some_and(|name| FLOATS.contains(&&**name)) {
             self.mention(|it| &mut it.float_labels, key.into_iter());
@@ -305,7 +345,7 @@ impl Walk<'_> {
     fn label_among(&mut self, options: Option<&str>) {
         self.effort += options.map_or(COST_OF_A_STEP, str::len);
         let value = items(options).find_map(|option| option.strip_prefix("label")?.trim_start().strip_prefix('='));
-        self.label(value.map(|key| key.trim().trim_matches(['{', '}'])));
+        self.mention(|it| &mut it.possible_labels, value.map(|key| key.trim().trim_matches(['{', '}'])).into_iter());
     }
 
     /// With the author's macros filled in.
@@ -395,6 +435,7 @@ impl Walk<'_> {
 
     fn bibliography(&mut self, written: &str) {
         let (path, spot) = (self.path_in(written), self.spot());
+        self.document.names_a_bibliography = true;
         let typeset = self.document.root.as_ref().map(|root| format!("{}.bbl", root.trim_end_matches(".tex")));
         match (self.find(&path, &[".bib", ""]), typeset.filter(|file| self.project.has(file))) {
             (Some(found), _) => self.document.bibliographies.push(found),

@@ -84,8 +84,9 @@ impl Service {
             return Err(Refusal::of_field("message", "a message must not be empty, or over 1 MiB with its selection"));
         }
         let config = self.config(&thread.project, &request.config.take().unwrap_or_default()).await?;
+        let is_lone = request.files.as_ref().is_some_and(|files| files.keys().eq(&request.file_path));
         let sent = Project::from_overleaf(request.files.take().unwrap_or_default(), request.file_path.as_deref());
-        let (mut project, open_file) = sent.map_err(|why| Refusal::of_field("files", &why))?;
+        let (mut project, mut open_file) = sent.map_err(|why| Refusal::of_field("files", &why))?;
         if let Some(folder) = config.workspace.clone().filter(|_| project.texts.is_empty()) {
             let read = tokio::task::spawn_blocking(move || Project::read(&folder, Links::Skip))
                 .await
@@ -100,6 +101,17 @@ impl Service {
         // ResearchKit's memories name no root file, and have the wrong lines.
         let (project, memory) = match known {
             known if project.texts.is_empty() => (project, known.unwrap_or_default()),
+            // Overleaf could not read the project, and has sent only what is in the editor.
+            Some(known) if is_lone && known.root_file.is_some() && known.root_file != open_file => {
+                open_file = open_file.map(|name| known.path_of(&name).map_or(name.clone(), str::to_owned));
+                (
+                    Project {
+                        texts: open_file.clone().into_iter().zip(project.texts.into_values()).collect(),
+                        ..Project::default()
+                    },
+                    known,
+                )
+            }
             Some(known) if known.root_file.is_some() && known.content_hash == project.hash() => (project, known),
             _ => self.index(&thread.project, project).await?,
         };

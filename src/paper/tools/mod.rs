@@ -55,7 +55,7 @@ fn within_the_project(path: &str) -> Result<String, ToolError> {
 }
 
 /// `None` removes the file.
-async fn put(context: &Arc<ToolContext>, path: String, text: Option<String>) -> Result<(), ToolError> {
+pub async fn put(context: &Arc<ToolContext>, path: String, text: Option<String>) -> Result<(), ToolError> {
     let write = move |context: &ToolContext, _: &_| {
         let place = context.workspace.locate(&path, Intent::Write)?;
         Ok(match text {
