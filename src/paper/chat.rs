@@ -110,6 +110,7 @@ impl Studio {
         let briefing = memory.briefing() + &listing("Files", paths, FILES_LISTED);
         let instructions = briefing.clone()
             + &open_file.as_ref().map(|path| format!("The author has {path} open.")).unwrap_or_default();
+        let usual_file = open_file.or(memory.root_file);
         let sandboxes = self.sandboxes.clone();
         let desk = tokio::task::spawn_blocking(move || Desk::new(project, &sandboxes)).await.map_err(text)?;
         let desk = desk.map_err(|why| format!("the project could not be copied: {why}"))?;
@@ -117,8 +118,10 @@ impl Studio {
         let asta = config.asta_key.as_ref().map(|key| mcp::Service::new("ASTA", self.environment.asta.clone(), key));
         let kit = Arc::new(Kit { desk, config, project_id, briefing, web: self.web.clone(), asta });
 
-        let mut dialogue =
-            Dialogue::after(Arc::new(self.brief(&kit, instructions).await?), history::for_the_model(&history));
+        let mut dialogue = Dialogue::after(
+            Arc::new(self.brief(&kit, instructions, usual_file).await?),
+            history::for_the_model(&history),
+        );
         let narrator = Narrator::new(kit.clone(), updates);
         let mut say = async |words| {
             dialogue
@@ -146,7 +149,7 @@ impl Studio {
         Ok(())
     }
 
-    async fn brief(&self, kit: &Arc<Kit>, instructions: String) -> Result<Brief, String> {
+    async fn brief(&self, kit: &Arc<Kit>, instructions: String, usual_file: Option<String>) -> Result<Brief, String> {
         let Config { runner, turns, model, endpoint, provider, .. } = &kit.config;
         // Rollouts would each need a desk.
         let settings = kit.config.settings(&self.environment)?.with([("VOTING_ROLLOUTS", String::new())]);
@@ -166,10 +169,13 @@ impl Studio {
             |name: &str, source: &str| Profile::from_text(name.as_ref(), source, &settings, &catalogue).map_err(text);
         let withheld =
             if runner.is_some() || self.sandboxes.can_run_commands() { "" } else { "remove_tools = [\"bash\"]\n" };
+        let path = usual_file
+            .map(|path| format!("[tool.PaperEditor.defaults]\npath = {}", toml::Value::from(path)))
+            .unwrap_or_default();
         // Unlike the limit on rounds, a rule leaves out the specialists' turns.
         let mut main = load(
             "paper",
-            &format!("{withheld}{MAIN}\n[rule.turns]\non = \"round\"\nafter_rounds = {turns}\nstop = true"),
+            &format!("{withheld}{MAIN}\n{path}\n[rule.turns]\non = \"round\"\nafter_rounds = {turns}\nstop = true"),
         )?;
         main.specialists = SPECIALISTS.iter().map(|(name, source)| load(name, source)).collect::<Result<_, _>>()?;
         main.check_cost_cap(model)?;

@@ -26,10 +26,12 @@ fn a_failed_edit_is_followed_up_and_the_turn_limit_is_told() {
         say("Done."),
         view(),
         replace("refs.bib", "{A}", "{C}"),
+        call("str_replace_editor", json!({"command": "view"})),
         say("Now it is."),
     ];
     let told = rhea.tell(steps, paper());
     has(&last_result(&rhea, 2), "View the file before");
+    has(&last_result(&rhea, 6), "9 points");
     assert_eq!(told.accepted("refs.bib", "@book{a, title={A}}"), "@book{a, title={C}}");
 
     let mut limited = paper();

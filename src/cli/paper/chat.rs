@@ -86,7 +86,10 @@ impl Sitting {
                     Some(Update::Text { content, .. }) => {
                         drop(write!(io::stdout(), "{}", harmless(&content)).and_then(|()| io::stdout().flush()))
                     }
-                    Some(Update::Action(action)) => show(&action),
+                    Some(Update::Action(action)) => {
+                        show(&action);
+                        ending = if action["tool"] == "compile" { FAILURE.into() } else { ending };
+                    }
                     Some(Update::Patch(proposal)) => patches.push(proposal.patch),
                     Some(Update::Said(message)) => self.history.push(message),
                     Some(Update::Failure(why)) => ending = (complain(&anyhow!(why)), FAILURE.into()).1,

@@ -19,7 +19,7 @@ pub struct View {
 
 impl Tool for Editor {
     const NAME: &str = "PaperEditor";
-    const DESCRIPTION: &str = "View, create or edit a file of the paper.";
+    const DESCRIPTION: &str = "View, create or edit a file of the paper; by default the open one, or else the root.";
     const EFFECT: Effect = Effect::Writes;
     type Arguments = EditorArguments;
 
