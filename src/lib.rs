@@ -18,6 +18,7 @@
 // Each module imports only from the groups below its own; `docs/architecture.md` gives their jobs.
 mod cli;
 
+mod fleet;
 mod paper;
 mod tune;
 

@@ -2,6 +2,8 @@
 #![allow(clippy::print_stdout)]
 
 mod backend;
+#[allow(dead_code)]
+mod cluster;
 mod documents;
 mod evaluation;
 mod load;
@@ -10,6 +12,7 @@ mod programs;
 mod server;
 mod soak;
 mod stored;
+mod workers;
 mod workloads;
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
@@ -22,7 +25,7 @@ use crate::{backend::Backend, server::Server, workloads::Workload};
 
 #[derive(Parser)]
 struct Flags {
-    /// Workloads to run, `documents`, `programs`, `eval`, `paper`, `stored` or `soak`; all by default
+    /// Workloads to run, `documents`, `programs`, `eval`, `paper`, `workers`, `stored` or `soak`; all by default
     names: Vec<String>,
     /// The `bin` folder of the peers' virtual environment
     #[arg(long)]
@@ -56,7 +59,7 @@ async fn main() -> Result<()> {
     let names: Vec<&str> = workloads
         .iter()
         .map(|workload| workload.name)
-        .chain(["documents", "programs", "eval", "paper", "stored", "soak"])
+        .chain(["documents", "programs", "eval", "paper", "workers", "stored", "soak"])
         .collect();
     ensure!(flags.names.iter().all(|name| names.contains(&name.as_str())), "the workloads are {}", names.join(", "));
     let is_chosen = |name: &str| flags.names.is_empty() || flags.names.iter().any(|chosen| chosen == name);
@@ -95,6 +98,9 @@ async fn main() -> Result<()> {
     }
     if is_chosen("paper") {
         paper::run().await?;
+    }
+    if is_chosen("workers") {
+        workers::run().await?;
     }
     if is_chosen("stored") {
         stored::run().await?;

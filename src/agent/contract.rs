@@ -5,7 +5,7 @@ use crate::tools::{ClientTool, Schema};
 /// How often an answer that breaks the contract is sent back.
 pub const MAX_REPAIRS: u32 = 2;
 
-#[derive(Default)]
+#[derive(Default, serde::Deserialize, serde::Serialize)]
 pub struct Contract {
     pub tools: Vec<ClientTool>,
     /// Of the client's other tools. Ours of the same names do not take their place.

@@ -88,7 +88,7 @@ pub enum Trigger {
 }
 
 /// Why a model call is made, or a message written.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, serde::Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Turn,

@@ -22,7 +22,8 @@ impl Server {
         mut around: Surroundings,
         is_local: bool,
     ) -> Result<Self, SetupError> {
-        let access = access(service, &settings, is_local)?;
+        let host = around.host.take();
+        let access = access(service, &settings, is_local && host.is_none())?;
         let options = Options {
             directory: writable_folder("--api-runs-dir", &service.api_runs_dir)?,
             max_concurrent: service.max_concurrent_runs,
@@ -43,7 +44,7 @@ impl Server {
         let unindexed = |why| SetupError::at("cannot index", &service.api_runs_dir, why);
         Ok(Self {
             access,
-            runs: Arc::new(Runs::new(options, equipment).map_err(unindexed)?),
+            runs: Arc::new(Runs::new(options, equipment, host).map_err(unindexed)?),
             runs_directory: service.api_runs_dir.clone(),
             extra_tools: agent.extra_tool.clone(),
             fetches_urls: service.allow_remote_images,
@@ -55,7 +56,11 @@ impl Server {
 }
 
 fn access(flags: &ServiceFlags, settings: &Settings, is_local: bool) -> Result<Access, SetupError> {
-    let roots = existing("--allow-workspace-root", &flags.allow_workspace_root)?;
+    let roots = [
+        existing("--allow-workspace-root", &flags.allow_workspace_root)?,
+        existing("--shared-workspace-root", &flags.shared_workspace_root)?,
+    ]
+    .concat();
     // Keys on loopback mean a proxy in front, or clients that must not see each other's files.
     let any_folder = is_local && settings.server_api_keys.is_empty() && roots.is_empty();
     let hosts = flags.allowed_host.iter().map(|name| {

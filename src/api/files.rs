@@ -31,13 +31,10 @@ async fn with_file(
     server: Arc<Server>,
     owner: Owner,
     id: String,
-    act: impl FnOnce(&crate::runs::Files, StoredFile) -> std::io::Result<Response> + Send + 'static,
+    act: impl FnOnce(&(dyn crate::runs::Shelf + 'static), StoredFile) -> std::io::Result<Response> + Send + 'static,
 ) -> Result<Response, ApiError> {
     let files = server.runs.files_of(&owner);
-    blocking(move || {
-        act(&files, files.find(&id).ok_or_else(|| ApiError::not_found("file"))?).map_err(ApiError::internal)
-    })
-    .await
+    blocking(move || Ok(act(&*files, files.find(&id)?.ok_or_else(|| ApiError::not_found("file"))?)?)).await
 }
 
 pub async fn upload(
@@ -70,9 +67,8 @@ pub async fn upload(
         }
     }
     let (name, content) = file.ok_or_else(|| ApiError::invalid("file", "it is missing"))?;
-    let stored = blocking(move || {
-        server.runs.files_of(&owner).add(name, purpose.to_owned(), &content).map_err(ApiError::internal)
-    });
+    let stored =
+        blocking(move || server.runs.files_of(&owner).add(name, purpose.to_owned(), &content).map_err(ApiError::from));
     Ok(json_response(&describe(&stored.await?)))
 }
 
@@ -89,16 +85,15 @@ pub async fn list(
 ) -> Result<Response, ApiError> {
     let files = server.runs.files_of(&owner);
     blocking(move || {
-        let mut ids = files.ids().map_err(ApiError::internal)?;
+        let mut ids = files.ids()?;
         // A client may delete each file as it goes through the list.
         if let Some((after, Err(at))) = page.after.as_ref().map(|after| (after, ids.binary_search(after))) {
             ids.insert(at, after.clone());
         }
-        let found = page.select(ids, String::as_str)?.filter_map(|id| files.find(&id));
-        page.reply(
-            found
-                .filter(|file| filter.purpose.as_ref().is_none_or(|it| *it == file.purpose))
-                .map(|file| describe(&file)),
+        let found = page.select(ids, String::as_str)?.filter_map(|id| files.find(&id).transpose());
+        let is_wanted = |file: &StoredFile| filter.purpose.as_ref().is_none_or(|it| *it == file.purpose);
+        page.reply_unless_broken(
+            found.filter(|file| file.as_ref().map_or(true, is_wanted)).map(|file| Ok(describe(&file?))),
         )
     })
     .await
@@ -110,7 +105,7 @@ pub async fn show(Target { server, owner, id }: Target) -> Result<Response, ApiE
 
 pub async fn content(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     with_file(server, owner, id, |files, file| {
-        downloads::send(std::fs::File::open(files.content_of(&file))?, &file.filename)
+        downloads::send(std::fs::File::open(files.content_of(&file)?)?, &file.filename)
     })
     .await
 }

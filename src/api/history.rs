@@ -55,9 +55,9 @@ impl Source<'_> {
             history.known_system_messages.extend(history.system_messages.clone());
             self.resume(record, &mut history)?;
         } else if let Some((run, first_result)) = last_answered_run(&items) {
-            match self.server.runs.find_unlisted_too(&run, self.owner).filter(|record| record.report().is_some()) {
+            match self.server.runs.find_unlisted_too(&run, self.owner)?.filter(|record| record.report().is_some()) {
                 Some(record) => {
-                    let (record, unknown_from) = self.furthest(record, &items, first_result);
+                    let (record, unknown_from) = self.furthest(record, &items, first_result)?;
                     self.resume(record, &mut history)?;
                     replaced = unknown_from;
                     // Between tasks a client may edit or trim its history, and then that is what it means.
@@ -84,7 +84,7 @@ impl Source<'_> {
     }
 
     /// Follows the runs that gave the answers after the item at `from`. Returns the last, and the item after its answer.
-    fn furthest(&self, mut record: Record, items: &[Item], mut from: usize) -> (Record, usize) {
+    fn furthest(&self, mut record: Record, items: &[Item], mut from: usize) -> Result<(Record, usize), ApiError> {
         let mut task = None;
         for (at, item) in items.iter().enumerate().skip(from) {
             let is_its_answer = |next: &Record| {
@@ -96,16 +96,18 @@ impl Source<'_> {
             if item.role == Some(Role::User) {
                 task = item.words();
             } else if item.role == Some(Role::Assistant) || item.id.as_ref().is_some_and(|id| id.starts_with("msg_")) {
-                let Some(next) = self.server.runs.continuations(&record).find(is_its_answer) else { break };
+                let Some(next) = self.server.runs.continuations(&record)?.into_iter().find(is_its_answer) else {
+                    break;
+                };
                 (record, from, task) = (next, at + 1, None);
             }
         }
-        (record, from)
+        Ok((record, from))
     }
 
     fn previous(&self, id: &str) -> Result<Record, ApiError> {
         let invalid = |why: &str| ApiError::invalid("previous_response_id", why);
-        let record = ids::run_of(id).and_then(|run| self.server.runs.find(&run, self.owner));
+        let record = ids::run_of(id).map(|run| self.server.runs.find(&run, self.owner)).transpose()?.flatten();
         match record.ok_or_else(|| invalid("there is no such stored response").with_status(StatusCode::NOT_FOUND))? {
             Record { state: State::Queued | State::Running, .. } => Err(invalid("that response has not ended")),
             record if record.report().is_some_and(|report| report.workspace.is_some()) => Ok(record),
@@ -115,8 +117,9 @@ impl Source<'_> {
 
     fn resume(&self, record: Record, history: &mut History) -> Result<(), ApiError> {
         let earlier = self.server.runs.resume(&record, self.model);
-        let earlier =
-            earlier.map_err(|error| ApiError::internal(format!("{} cannot be continued: {error}", record.id)))?;
+        let earlier = earlier.map_err(|error| {
+            std::io::Error::new(error.kind(), format!("{} cannot be continued: {error}", record.id))
+        })?;
         let numbered = earlier.open_calls.iter().enumerate();
         history.open_calls =
             numbered.map(|(number, call)| (ids::numbered("call", &record.id, number), call.clone())).collect();
@@ -175,7 +178,7 @@ impl Source<'_> {
             (_, Some((run, number))) => (run, Some(number)),
             _ => return Err(unknown()),
         };
-        let record = self.server.runs.find(&run, self.owner).ok_or_else(unknown)?;
+        let record = self.server.runs.find(&run, self.owner)?.ok_or_else(unknown)?;
         let outcome = &record.report().ok_or_else(unknown)?.outcome;
         let Some(number) = number else {
             return history.add_message(Role::Assistant, vec![Input::Text(outcome.text().to_owned())], field);
@@ -191,7 +194,9 @@ impl Source<'_> {
         let opened = text.split_once('\n').and_then(|(run, notes)| Some((RunId::parse(run)?, notes)));
         let (run, notes) =
             opened.ok_or_else(|| ApiError::invalid(&format!("{field}.encrypted_content"), "Rhea did not make it"))?;
-        history.lender = history.lender.take().or_else(|| self.server.runs.find_unlisted_too(&run, self.owner));
+        if history.lender.is_none() {
+            history.lender = self.server.runs.find_unlisted_too(&run, self.owner)?;
+        }
         for text in history.lender.as_ref().map(|lender| lender.note.system_messages.clone()).unwrap_or_default() {
             history.add_message(Role::System, vec![Input::Text(text)], field)?;
         }

@@ -150,6 +150,7 @@ impl Order {
         has_uploads: bool,
     ) -> Result<Job, ApiError> {
         let Self { mut request, names, instructions, previous, goal, keeping } = self;
+        let keeping = Keeping { may_be_retried: request.may_be_retried == Some(true), ..keeping };
         let label = label_of(request.model.as_deref()).to_owned();
         let model = backend_model(&label, &server.runs.equipment.default_model)?.to_owned();
         let profile = profile_for(server, &model, request.profile.as_deref())?;

@@ -94,7 +94,8 @@ impl Submission {
             parts::fetch_remote(order.items(), list, &server).await?;
         }
         let slot = if uploads > 0 { Some(picture::decoding_slot().await) } else { None };
-        let (is_slow, shared) = (uploads > 0 || order.needs_more_than_text(), server.clone());
+        let (is_slow, shared) =
+            (uploads > 0 || order.needs_more_than_text() || server.runs.is_remote(), server.clone());
         let start = move || {
             let job = order.into_job(&shared, owner, contract, uploads > 0)?;
             drop(slot);
@@ -129,6 +130,9 @@ impl From<StartError> for ApiError {
         let status = match error {
             StartError::QueueFull => StatusCode::TOO_MANY_REQUESTS,
             StartError::KeyInUse => StatusCode::UNPROCESSABLE_ENTITY,
+            StartError::Unrecorded(ref why) if why.kind() == std::io::ErrorKind::NotConnected => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             StartError::Unrecorded(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error.to_string())

@@ -47,6 +47,16 @@ impl Page {
         Ok(all.into_iter().skip(cursor.transpose()?.map_or(0, |at| at + 1)))
     }
 
+    /// A list with a hole in it would pass for whole.
+    pub fn reply_unless_broken(
+        &self,
+        items: impl Iterator<Item = std::io::Result<Value>>,
+    ) -> Result<Response, ApiError> {
+        let mut fault = None;
+        let reply = self.reply(items.map_while(|item| item.map_err(|error| fault = Some(error)).ok()).fuse());
+        fault.map_or(reply, |error| Err(error.into()))
+    }
+
     pub fn reply(&self, mut items: impl Iterator<Item = Value>) -> Result<Response, ApiError> {
         let limit = Some(self.limit.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
         let data: Vec<Value> =

@@ -87,9 +87,15 @@ impl Reader<'_> {
             }
             (.., Some(id)) => {
                 let files = self.server.runs.files_of(self.owner);
-                let stored = files.find(&id).ok_or("there is no such file");
+                let stored = files.find(&id)?.ok_or("there is no such file");
                 filename = filename.or(stored.as_ref().ok().map(|file| file.filename.clone()));
-                (stored.map(|file| Content::Stored(files.content_of(&file))), "file_id")
+                (
+                    match stored {
+                        Ok(file) => Ok(Content::Stored(files.content_of(&file)?)),
+                        Err(why) => Err(why),
+                    },
+                    "file_id",
+                )
             }
             _ => return Err(missing(if part.kind == PartKind::File { "file_data" } else { "image_url" })),
         };

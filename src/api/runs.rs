@@ -25,7 +25,10 @@ use crate::{
 
 pub async fn find(server: &Arc<Server>, owner: &Owner, id: &str) -> Result<Record, ApiError> {
     let (runs, owner, id) = (server.runs.clone(), owner.clone(), ids::run_of(id));
-    blocking(move || id.and_then(|id| runs.find(&id, &owner)).ok_or_else(|| ApiError::not_found("run"))).await
+    blocking(move || {
+        id.map(|id| runs.find(&id, &owner)).transpose()?.flatten().ok_or_else(|| ApiError::not_found("run"))
+    })
+    .await
 }
 
 fn describe(record: &Record) -> Value {
@@ -86,8 +89,7 @@ pub async fn list(
     }
     let after = page.after.as_deref().map(|id| ids::run_of(id).ok_or_else(Page::unknown_cursor)).transpose()?;
     blocking(move || {
-        let records =
-            server.runs.list(&owner, after.as_ref()).map_err(ApiError::internal)?.ok_or_else(Page::unknown_cursor)?;
+        let records = server.runs.list(&owner, after.as_ref())?.ok_or_else(Page::unknown_cursor)?;
         let search = search.unwrap_or_default().to_lowercase();
         let matches = |run: &Value| {
             let fields = ["id", "status", "termination", "backend_model", "profile", "task"]
@@ -95,7 +97,9 @@ pub async fn list(
             let text = fields.join(" ").to_lowercase();
             search.split_whitespace().all(|word| text.contains(word))
         };
-        page.reply(records.map(|record| describe(&record)).filter(matches))
+        page.reply_unless_broken(
+            records.map(|record| Ok(describe(&record?))).filter(|run| run.as_ref().map_or(true, matches)),
+        )
     })
     .await
 }
@@ -106,13 +110,13 @@ pub async fn show(Target { server, owner, id }: Target) -> Result<Response, ApiE
 
 pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     let before = find(&server, &owner, &id).await?;
-    server.runs.cancel(&before.id).await;
+    server.runs.cancel(&before.id).await?;
     let runs = server.runs.clone();
     // A run that was still waiting leaves no record.
     let cancelled =
         |before| Record { state: runs::State::Ended(Box::new(runs::Report::unstarted(Outcome::Cancelled))), ..before };
     blocking(move || {
-        Ok(describe_fully(&runs.find_unlisted_too(&before.id, &owner).unwrap_or_else(|| cancelled(before))))
+        Ok(describe_fully(&runs.find_unlisted_too(&before.id, &owner)?.unwrap_or_else(|| cancelled(before))))
     })
     .await
 }
@@ -122,8 +126,9 @@ pub async fn call(
     Extension(owner): Extension<Owner>,
     Checked(Path((id, row))): Checked<Path<(String, u64)>>,
 ) -> Result<Response, ApiError> {
-    let id = find(&server, &owner, &id).await?.id;
-    blocking(move || call_in(&server.runs.trace_of(&id).map_err(|_| ApiError::not_found("trace"))?, row)).await
+    let rows = server.runs.rows(&find(&server, &owner, &id).await?.id, false).try_concat().await?.join("\n");
+    blocking(move || call_in(&StoredTrace::read("the trace".into(), rows.as_bytes()).map_err(ApiError::internal)?, row))
+        .await
 }
 
 /// For a trace that only the client has.
@@ -152,12 +157,9 @@ pub async fn follow(
     Checked(Query(following)): Checked<Query<Following>>,
     headers: HeaderMap,
 ) -> Result<Response, ApiError> {
-    let follower = server.runs.follow(&find(&server, &owner, &id).await?.id);
+    let batches = server.runs.rows(&find(&server, &owner, &id).await?.id, true);
     let last_seen = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     let (after, mut number) = (last_seen.or(following.starting_after).unwrap_or_default(), 0);
-    let batches = stream::try_unfold(follower, async |mut follower| {
-        Ok::<_, std::io::Error>(follower.rows().await?.map(|rows| (rows, follower)))
-    });
     let events = batches.map_ok(move |rows| {
         let numbered = rows.into_iter().zip(number + 1..).collect::<Vec<_>>();
         number += numbered.len();

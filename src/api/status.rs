@@ -33,7 +33,7 @@ pub async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiEr
 pub async fn ready(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
     server.refuse_if_stopping()?;
     let full = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the queue is full");
-    server.runs.has_room().then(|| json_response(&json!({"status": "ready"}))).ok_or_else(full)
+    server.runs.load()?.has_room.then(|| json_response(&json!({"status": "ready"}))).ok_or_else(full)
 }
 
 pub async fn metrics(State(server): State<Arc<Server>>) -> Response {

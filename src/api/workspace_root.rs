@@ -15,7 +15,7 @@ pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceCho
     let Some(requested) = requested.filter(|path| !path.is_empty()) else { return Ok(WorkspaceChoice::Fresh) };
     let refuse = |why: &str| Err(ApiError::invalid("workspace-root", why).with_status(StatusCode::FORBIDDEN));
     if Path::new(&requested).is_relative() {
-        return Ok(WorkspaceChoice::Unusable { requested, reason: "is not an absolute path" });
+        return Ok(WorkspaceChoice::Unusable { requested, reason: "is not an absolute path".to_owned() });
     }
     // A path that does not exist is judged by its nearest ancestor, so that a refusal tells nothing about it.
     let nearest = Path::new(&requested)
@@ -24,10 +24,11 @@ pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceCho
         .find_map(|(depth, path)| Some((depth == 0, path.canonicalize().ok()?)));
     let (exists, path) = nearest.unwrap_or_default();
     if server.access.workspace_roots.as_ref().is_some_and(|roots| !roots.iter().any(|root| path.starts_with(root))) {
-        return refuse("it must lie under a folder that the server was given with --allow-workspace-root");
+        let flag = if server.runs.is_remote() { "--shared-workspace-root" } else { "--allow-workspace-root" };
+        return refuse(&format!("it must lie under a folder that the server was given with {flag}"));
     }
     if !exists || !path.is_dir() {
-        return Ok(WorkspaceChoice::Unusable { requested, reason: "is not an existing directory" });
+        return Ok(WorkspaceChoice::Unusable { requested, reason: "is not an existing directory".to_owned() });
     }
 
     let (reach, runs) = (&server.runs.equipment.reach, &server.runs.options.directory);
@@ -49,6 +50,7 @@ pub fn choose(requested: Option<String>, server: &Server) -> Result<WorkspaceCho
 pub fn of_earlier_run(record: &Record, server: &Server) -> Result<Option<PathBuf>, ApiError> {
     let Some(path) = record.workspace.clone() else { return Ok(None) };
     if RunId::is_in_a_workspace(&path, &server.runs.options.directory) {
+        server.runs.fetch(&record.id)?;
         // A command may have put a link in the place of a folder.
         return Ok(path.canonicalize().ok().filter(|real| *real == path && real.is_dir()));
     }

@@ -17,6 +17,7 @@ mod show;
 mod text;
 mod trace;
 mod tune;
+mod worker;
 
 use std::{io::Write, process::ExitCode, sync::Arc};
 
@@ -44,6 +45,9 @@ struct Cli {
 enum Command {
     /// Serve the agent over the Chat Completions and Responses APIs
     Serve(Box<flags::ServeFlags>),
+    /// Take runs from the queue at NATS_URL, given the flags of `serve`
+    #[command(mut_args(|flag| if ["host", "port", "no_auth", "allowed_host"].contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }))]
+    Worker(Box<flags::ServeFlags>),
     /// Do a task in the terminal, and chat on
     Run(Box<run::RunFlags>),
     /// Serve, and open the app in a browser
@@ -96,6 +100,7 @@ impl Command {
                     if flags.no_browser { serve::Browser::Name } else { serve::Browser::Open },
                 );
             }
+            Self::Worker(flags) => return worker::run(*flags),
             Self::Run(flags) => return run::run(*flags),
             Self::Eval(flags) => return eval::run(*flags),
             Self::Tune(command) => return tune::run(command),

@@ -18,16 +18,19 @@ use tokio_util::sync::CancellationToken;
 use super::{
     flags::{LogFormat, ServeFlags},
     listening, log,
+    worker::{self, Scratch},
 };
 use crate::{
     api::{self, Connection, Server},
     config::Settings,
+    fleet::Endpoint,
     runs::{Surroundings, equipment::HOW_TO_SET_A_BACKEND},
 };
 
 const NO_BACKEND: u8 = 3;
 /// How long the replies to cancelled runs get to reach their clients.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+const CANCELLING: Duration = Duration::from_secs(10);
 
 #[derive(PartialEq)]
 pub enum Browser {
@@ -43,6 +46,9 @@ pub fn run(flags: ServeFlags, browser: Browser) -> Result<ExitCode> {
         settings = Arc::new(crate::config::literesearcher::translate(&settings)?.remove(0));
     }
     let address = address(&flags, &settings)?;
+    if Endpoint::of(&settings).is_some() && !flags.service.tool_routes {
+        settings = Arc::new(worker::without_a_backend(&settings)?);
+    }
     if settings.api_base.is_none() && settings.model_name.is_none() {
         eprintln!("rhea: no model backend is set.\n{HOW_TO_SET_A_BACKEND}");
         return Ok(ExitCode::from(NO_BACKEND));
@@ -54,9 +60,14 @@ pub fn run(flags: ServeFlags, browser: Browser) -> Result<ExitCode> {
         // A check must not clash with a server that is running.
         let address = if flags.check { SocketAddr::new(address.ip(), 0) } else { address };
         let listener = listening::listen(address)?;
-        let around = Surroundings { own_ports: vec![listener.local_addr()?.port()], ..Surroundings::default() };
-        let server =
-            Server::assemble((&flags.service, &flags.agent), settings, around, address.ip().is_loopback()).await?;
+        let (_copies, service, mut around) = match Endpoint::of(&settings) {
+            Some(endpoint) => Scratch::for_a_front(&flags.service, &settings, &endpoint)
+                .await
+                .map(|it| (Some(it.folder), it.service, it.around))?,
+            None => (None, flags.service.clone(), Surroundings::default()),
+        };
+        around.own_ports.push(listener.local_addr()?.port());
+        let server = Server::assemble((&service, &flags.agent), settings, around, address.ip().is_loopback()).await?;
         if !flags.check {
             let signals = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             let url = format!("http://{}/v1", listener.local_addr()?);
@@ -125,6 +136,7 @@ async fn serve(
         }
     }
     closing.cancel();
-    runs.cancel_all().await;
+    // A remote run cannot be cancelled while the queue is out of reach.
+    let _ = tokio::time::timeout(if runs.is_remote() { CANCELLING } else { Duration::MAX }, runs.cancel_all()).await;
     let _ = tokio::time::timeout(LAST_WORDS, http).await;
 }

@@ -86,6 +86,9 @@ pub struct ServiceFlags {
     /// Take a request's workspace-root only from under this folder (repeatable)
     #[arg(long, value_name = "PATH")]
     pub allow_workspace_root: Vec<PathBuf>,
+    /// The same with NATS_URL, for a folder that every worker sees at this path (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub shared_workspace_root: Vec<PathBuf>,
     /// Accept this name in Host and Origin when there are no keys (repeatable)
     #[arg(long, value_name = "NAME")]
     pub allowed_host: Vec<String>,

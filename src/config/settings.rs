@@ -165,6 +165,22 @@ settings! {
     document_timeout: Duration = ["READPDF_TIMEOUT_SECONDS"], "300", seconds;
     /// Seconds for one call of an MCP tool.
     mcp_timeout: Duration = ["MCP_TIMEOUT_SECONDS"], "180", seconds;
+    /// The servers of a NATS cluster, comma-separated, with any user and password. With it, runs go to workers.
+    nats_urls: Vec<Secret> = ["NATS_URL"], "", list(key);
+    /// A NATS credentials file.
+    nats_credentials: Option<PathBuf> = ["NATS_CREDS"], "", optional(path);
+    /// The certificate that signed the NATS servers', as PEM.
+    nats_ca: Option<PathBuf> = ["NATS_CA"], "", optional(path);
+    /// A client certificate for NATS, as PEM.
+    nats_certificate: Option<PathBuf> = ["NATS_CERT"], "", optional(path);
+    /// Its private key.
+    nats_key: Option<PathBuf> = ["NATS_KEY"], "", optional(path);
+    /// The name of the stream and the object store, and the start of every subject.
+    nats_namespace: String = ["NATS_NAMESPACE"], "rhea", plain_name;
+    /// Copies of those, when they are made. By default 3 in a cluster, and else 1.
+    nats_replicas: Option<u64> = ["NATS_REPLICAS"], "", optional(count);
+    /// Seconds of silence after which a worker counts as lost, when the queue is made.
+    nats_lease: Duration = ["NATS_LEASE_SECONDS"], "30", seconds;
     /// Log every request to a search, literature or reader service.
     debug_web: bool = ["DEBUG_SEARCH", "DEBUG_SCHOLAR", "DEBUG_VISIT"], "false", switch;
     /// Log every step of every run.

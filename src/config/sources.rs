@@ -121,6 +121,7 @@ impl Settings {
             .flatten()
             .chain(&self.api_key)
             .chain(&self.server_api_keys)
+            .chain(&self.nats_urls)
             .filter(|key| !key.could_be_a_word())
     }
 }

@@ -28,6 +28,17 @@ pub fn word(text: &str) -> Parsed<String> {
     Ok(text.to_owned())
 }
 
+pub fn path(text: &str) -> Parsed<std::path::PathBuf> {
+    Ok(text.into())
+}
+
+pub fn plain_name(text: &str) -> Parsed<String> {
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        .then(|| text.to_owned())
+        .ok_or_else(|| expected("letters, digits, `_` and `-`", text))
+}
+
 pub fn key(text: &str) -> Parsed<Secret> {
     let fits_a_header = text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
     fits_a_header.then(|| Secret::new(text)).ok_or_else(|| "a key may hold only printable ASCII".to_owned())
@@ -111,7 +122,7 @@ pub fn mineru_mode(text: &str) -> Parsed<MinerUMode> {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum VotingMethod {
     Vote,

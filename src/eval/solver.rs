@@ -86,13 +86,21 @@ async fn own(
         instructions: attempt.instruction.map(str::to_owned),
         workspace: attempt.workspace.map_or(WorkspaceChoice::Fresh, given),
         parameters,
+        keeping: crate::runs::Keeping { may_be_retried: true, ..Default::default() },
         ..Job::new(&runs.equipment.default_model, profile, inputs)
     };
     let transcript = Arc::new(Mutex::default());
     let scribe = Scribe { transcript: Arc::clone(&transcript), toolbox: profile.toolbox.clone() };
-    let mut ticket = match runs.start(job, Some(Box::new(scribe))) {
+    let shared = runs.clone();
+    let start = move || shared.start(job, Some(Box::new(scribe))).map_err(|why| why.to_string());
+    let started = if runs.is_remote() {
+        tokio::task::spawn_blocking(start).await.map_err(|why| why.to_string()).flatten()
+    } else {
+        start()
+    };
+    let mut ticket = match started {
         Ok(ticket) => ticket,
-        Err(why) => return Solved::failed(Failure::Internal(why.to_string())),
+        Err(why) => return Solved::failed(Failure::Internal(why)),
     };
     let mut report = ticket.report().await;
     let transcript: Transcript = std::mem::take(&mut transcript.lock().unwrap_or_else(PoisonError::into_inner));

@@ -72,10 +72,23 @@ impl Serialize for ToolCall {
     }
 }
 
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+impl ToolCall {
+    pub fn from_chat_json(call: &Value) -> Self {
+        let arguments = serde_json::from_str(&text(&call["function"]["arguments"])).unwrap_or_default();
+        Self {
+            signature: call.get("extra_content").cloned().map(Box::new),
+            ..Self::new(text(&call["id"]), text(&call["function"]["name"]), arguments)
+        }
+    }
+}
+
 impl Message {
     /// Reads the stored form back. It holds no picture's path, and of an answered call only the id.
     pub fn from_chat_json(json: &Value, failed: bool) -> Self {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let content = text(&json["content"]);
         match (json["role"].as_str(), json["content"].as_array()) {
             (Some("system"), _) => Self::System(content),
@@ -97,14 +110,7 @@ impl Message {
                 let sealed = [Sealed::OPENROUTER, Sealed::ANTHROPIC, Sealed::RESPONSES]
                     .into_iter()
                     .find_map(|field| Some(Sealed { field, parts: json[field].as_array()?.clone() }));
-                let calls = json["tool_calls"].as_array().into_iter().flatten().map(|call| {
-                    let arguments = serde_json::from_str(&text(&call["function"]["arguments"])).unwrap_or_default();
-                    let signature = call.get("extra_content").cloned().map(Box::new);
-                    ToolCall {
-                        signature,
-                        ..ToolCall::new(text(&call["id"]), text(&call["function"]["name"]), arguments)
-                    }
-                });
+                let calls = json["tool_calls"].as_array().into_iter().flatten().map(ToolCall::from_chat_json);
                 Self::Assistant(Turn { text: content, reasoning, sealed, calls: calls.collect() })
             }
             (_, Some(parts)) => Self::User(

@@ -16,7 +16,7 @@ use crate::{
 pub const RESERVED_FIELDS: [&str; 10] =
     ["model", "messages", "system", "input", "instructions", "tools", "tool_choice", "stream", "stream_options", "n"];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Deserialize, serde::Serialize)]
 pub struct Parameters {
     /// As Chat Completions names them. Dropped if the backend refuses them.
     pub sampling: Object,

@@ -11,8 +11,8 @@ use std::{
 use chrono::{DateTime, NaiveDateTime, Utc};
 
 pub const TRACE_FOLDER: &str = "agent_trace";
-const WORKSPACE_FOLDER: &str = "agent_workspace";
-const OUTPUTS_FOLDER: &str = "agent_outputs";
+pub const WORKSPACE_FOLDER: &str = "agent_workspace";
+pub const OUTPUTS_FOLDER: &str = "agent_outputs";
 const BORROWERS: &str = ".borrowers";
 const RANDOM_CHARS: usize = 12;
 
@@ -27,6 +27,14 @@ impl RunId {
     pub fn new() -> Self {
         let (created, random) = (Utc::now(), uuid::Uuid::new_v4().simple().to_string());
         Self { name: format!("run_{}_{}", created.format("%Y%m%d_%H%M%S"), &random[..RANDOM_CHARS]), created }
+    }
+
+    /// With the microsecond in its random part, so that names sort in the order of arrival.
+    pub fn in_order() -> Self {
+        let Self { mut name, created } = Self::new();
+        let start = name.len() - RANDOM_CHARS;
+        name.replace_range(start..start + 5, &format!("{:05x}", created.timestamp_subsec_micros()));
+        Self { name, created }
     }
 
     /// Only a name that `new` could have made, so it is safe as a path.

@@ -54,6 +54,8 @@ pub struct Surroundings {
     pub additions: Additions,
     /// They go before the role prompt files.
     pub instructions: Vec<String>,
+    /// Where a server's runs work, if not in this process.
+    pub host: Option<Arc<dyn super::Host>>,
 }
 
 impl SetupError {

@@ -139,7 +139,7 @@ impl Runs {
             WorkspaceChoice::Fresh => (&directory.default_workspace, "", "default", "not_provided"),
             WorkspaceChoice::Given { requested, path } => (path, requested.as_str(), "request", ""),
             WorkspaceChoice::Unusable { requested, reason } => {
-                (&directory.default_workspace, requested.as_str(), "default", *reason)
+                (&directory.default_workspace, requested.as_str(), "default", reason.as_str())
             }
         };
         let heading = Heading::new(id, &job.model, root, &directory.trace);
@@ -154,7 +154,7 @@ impl Runs {
         let api_trace = ApiTrace::begin(&directory, &heading, &job, &live.note, selection)?;
         let outputs = job.earlier.as_ref().map_or(&directory.outputs, |earlier| &earlier.outputs);
         if *root == directory.default_workspace {
-            std::fs::create_dir(root)?;
+            std::fs::create_dir_all(root)?;
         }
         let _ = live.workspace.set(root.clone());
 

@@ -1,4 +1,4 @@
-//! `.files/`: what clients have uploaded for later runs. Each file has its description beside it.
+//! What clients have uploaded for later runs.
 //!
 //! Everything here blocks.
 
@@ -11,14 +11,25 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Owner, RunId, Runs};
+use super::RunId;
 use crate::message::to_json;
 
 const VERSION: u64 = 1;
 const PREFIX: &str = "file-";
 
-pub struct Files {
-    folder: PathBuf,
+/// One owner's uploads.
+pub trait Shelf: Send {
+    fn put(&self, file: &StoredFile, content: &[u8]) -> io::Result<()>;
+
+    /// The id is well formed.
+    fn describe(&self, id: &str) -> io::Result<Option<StoredFile>>;
+
+    /// Oldest first, which is also their order as text.
+    fn ids(&self) -> io::Result<Vec<String>>;
+
+    fn delete(&self, file: &StoredFile) -> io::Result<()>;
+
+    fn content_of(&self, file: &StoredFile) -> io::Result<PathBuf>;
 }
 
 #[derive(Deserialize, Serialize)]
@@ -31,35 +42,43 @@ pub struct StoredFile {
     pub created_at: i64,
 }
 
-impl Runs {
-    pub fn files_of(&self, owner: &Owner) -> Files {
-        Files { folder: self.options.directory.join(".files").join(owner.as_str()) }
+impl dyn Shelf {
+    pub fn add(&self, filename: String, purpose: String, content: &[u8]) -> io::Result<StoredFile> {
+        let stamp = RunId::in_order();
+        let (id, created_at) = (format!("{PREFIX}{}", stamp.suffix()), stamp.created.timestamp());
+        let file = StoredFile { version: VERSION, id, filename, purpose, bytes: content.len() as u64, created_at };
+        self.put(&file, content).map(|()| file)
+    }
+
+    pub fn find(&self, id: &str) -> io::Result<Option<StoredFile>> {
+        id.strip_prefix(PREFIX).and_then(RunId::from_suffix).map_or(Ok(None), |_| self.describe(id))
     }
 }
 
-impl Files {
-    pub fn add(&self, filename: String, purpose: String, content: &[u8]) -> io::Result<StoredFile> {
-        let stamp = RunId::new();
-        let (time, micros) = (stamp.created.format("%Y%m%d_%H%M%S"), stamp.created.timestamp_subsec_micros());
-        let (id, created_at) =
-            (format!("{PREFIX}{time}_{micros:05x}{}", &stamp.random_part()[5..]), stamp.created.timestamp());
-        let file = StoredFile { version: VERSION, id, filename, purpose, bytes: content.len() as u64, created_at };
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+/// In `.files/`. Each file has its description beside it.
+pub(super) struct Folder(pub PathBuf);
+
+impl Folder {
+    fn description_of(&self, id: &str) -> PathBuf {
+        self.0.join(format!("{id}.json"))
+    }
+}
+
+impl Shelf for Folder {
+    fn put(&self, file: &StoredFile, content: &[u8]) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         // The description comes last, so that no file is found before it is whole.
-        let written = fs::write(self.content_of(&file), content)
-            .and_then(|()| fs::write(self.description_of(&file.id), to_json(&file)));
-        written.inspect_err(|_| drop(self.delete(&file)))?;
-        Ok(file)
+        let written = fs::write(self.content_of(file)?, content)
+            .and_then(|()| fs::write(self.description_of(&file.id), to_json(file)));
+        written.inspect_err(|_| drop(self.delete(file)))
     }
 
-    pub fn find(&self, id: &str) -> Option<StoredFile> {
-        RunId::from_suffix(id.strip_prefix(PREFIX)?)?;
-        serde_json::from_slice(&fs::read(self.description_of(id)).ok()?).ok()
+    fn describe(&self, id: &str) -> io::Result<Option<StoredFile>> {
+        Ok(fs::read(self.description_of(id)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
-    /// Oldest first, which is also their order as text.
-    pub fn ids(&self) -> io::Result<Vec<String>> {
-        let entries = match fs::read_dir(&self.folder) {
+    fn ids(&self) -> io::Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.0) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?.flatten(),
         };
@@ -69,16 +88,12 @@ impl Files {
         Ok(ids)
     }
 
-    pub fn delete(&self, file: &StoredFile) -> io::Result<()> {
+    fn delete(&self, file: &StoredFile) -> io::Result<()> {
         let described = fs::remove_file(self.description_of(&file.id));
-        fs::remove_file(self.content_of(file)).and(described)
+        fs::remove_file(self.content_of(file)?).and(described)
     }
 
-    pub fn content_of(&self, file: &StoredFile) -> PathBuf {
-        self.folder.join(&file.id)
-    }
-
-    fn description_of(&self, id: &str) -> PathBuf {
-        self.folder.join(format!("{id}.json"))
+    fn content_of(&self, file: &StoredFile) -> io::Result<PathBuf> {
+        Ok(self.0.join(&file.id))
     }
 }

@@ -21,6 +21,19 @@ pub struct Claim {
     pub request: String,
 }
 
+impl Claim {
+    /// As it is stored.
+    pub fn line(&self, id: &RunId) -> String {
+        format!("{id} {}", self.request)
+    }
+
+    /// The run in a stored line, and whether its request is this one.
+    pub fn read(&self, line: &str) -> Option<(RunId, bool)> {
+        let (id, request) = line.split_once(' ')?;
+        Some((RunId::parse(id)?, request == self.request))
+    }
+}
+
 impl Index {
     pub fn at(runs_directory: &Path) -> Self {
         Self { runs_directory: runs_directory.to_owned(), folder: runs_directory.join(".index/v1") }
@@ -67,12 +80,11 @@ impl Index {
     /// The run that the key stands for, and whether the request is the same.
     pub fn claimed(&self, claim: &Claim) -> Option<(RunId, bool)> {
         let text = fs::read_to_string(self.folder.join(format!("key-{}", claim.key))).ok()?;
-        let (id, request) = text.split_once(' ')?;
-        Some((RunId::parse(id)?, request == claim.request))
+        claim.read(&text)
     }
 
     pub fn claim(&self, claim: &Claim, id: &RunId) -> io::Result<()> {
-        self.in_folder(|| fs::write(self.folder.join(format!("key-{}", claim.key)), format!("{id} {}", claim.request)))
+        self.in_folder(|| fs::write(self.folder.join(format!("key-{}", claim.key)), claim.line(id)))
     }
 
     pub fn forget(&self, is_gone: impl Fn(&str) -> bool) -> io::Result<()> {

@@ -45,7 +45,7 @@ pub struct Job {
     pub keeping: Keeping,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Deserialize, serde::Serialize)]
 pub enum Goal {
     Answer,
     /// Notes that can stand in for the conversation.
@@ -61,6 +61,8 @@ pub struct Keeping {
     pub is_unlisted: bool,
     /// The request, for an API that has to give it back.
     pub request: Option<Bytes>,
+    /// It may begin again if its worker is lost, though that repeats its commands.
+    pub may_be_retried: bool,
 }
 
 impl Job {
@@ -146,6 +148,7 @@ impl Input {
     }
 }
 
+#[derive(serde::Deserialize, serde::Serialize)]
 pub enum WorkspaceChoice {
     Fresh,
     /// `path` is canonical, and has been found safe.
@@ -156,6 +159,6 @@ pub enum WorkspaceChoice {
     /// The run gets a fresh workspace, and the client a warning.
     Unusable {
         requested: String,
-        reason: &'static str,
+        reason: String,
     },
 }

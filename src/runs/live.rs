@@ -12,7 +12,7 @@ use bytes::Bytes;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{RunId, Runs, records::Note};
+use super::{Rows, RunId, records::Note};
 use crate::agent::{Event, Sink};
 
 /// How much of a trace a follower holds at once, beyond one row.
@@ -82,47 +82,19 @@ impl Registry {
 }
 
 /// Reads the trace itself, so it gives the same rows during a run, after it, and after a restart.
-pub struct Follower {
-    path: PathBuf,
-    offset: u64,
-    phase: Option<watch::Receiver<Phase>>,
-}
-
-impl Runs {
-    pub fn follow(&self, id: &RunId) -> Follower {
-        let phase = self.live.get(id).map(|live| live.phase.subscribe());
-        Follower { path: self.trace_path(id), offset: 0, phase }
-    }
-
-    /// Returns once the run has ended. One that has ended already is left as it is.
-    pub async fn cancel(&self, id: &RunId) {
-        if let Some(live) = self.live.get(id) {
-            live.cancel.cancel();
-            live.ended().await;
+pub fn follow(path: PathBuf, phase: Option<watch::Receiver<Phase>>) -> Rows {
+    let next = async |(path, offset, mut phase): (PathBuf, u64, Option<watch::Receiver<Phase>>)| loop {
+        let may_grow = phase.as_mut().is_some_and(|phase| *phase.borrow_and_update() != Phase::Ended);
+        let file = path.clone();
+        let rows = tokio::task::spawn_blocking(move || whole_lines(&file, offset)).await??;
+        let length = rows.iter().map(|row| row.len() as u64 + 1).sum::<u64>();
+        match &mut phase {
+            _ if !rows.is_empty() => return Ok(Some((rows, (path, offset + length, phase)))),
+            Some(phase) if may_grow => drop(phase.changed().await),
+            _ => return Ok(None),
         }
-    }
-}
-
-impl Follower {
-    /// Gives only the rows that are there by now.
-    pub fn without_waiting(self) -> Self {
-        Self { phase: None, ..self }
-    }
-
-    /// The next rows, as lines of JSON. `None` when the run has ended and all have been given.
-    pub async fn rows(&mut self) -> io::Result<Option<Vec<String>>> {
-        loop {
-            let may_grow = self.phase.as_mut().is_some_and(|phase| *phase.borrow_and_update() != Phase::Ended);
-            let (path, offset) = (self.path.clone(), self.offset);
-            let rows = tokio::task::spawn_blocking(move || whole_lines(&path, offset)).await??;
-            self.offset += rows.iter().map(|row| row.len() as u64 + 1).sum::<u64>();
-            match &mut self.phase {
-                _ if !rows.is_empty() => return Ok(Some(rows)),
-                Some(phase) if may_grow => drop(phase.changed().await),
-                _ => return Ok(None),
-            }
-        }
-    }
+    };
+    Box::pin(futures_util::stream::try_unfold((path, 0, phase), next))
 }
 
 fn whole_lines(path: &Path, offset: u64) -> io::Result<Vec<String>> {

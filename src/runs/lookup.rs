@@ -1,19 +1,17 @@
-//! Finding, listing and deleting runs. A live run is known from memory, and any other from its directory.
+//! Finding, listing and deleting runs, wherever they are kept.
 //!
-//! Everything here blocks.
+//! Everything here blocks, but for `rows` and `cancel`.
 
-use std::{fs, io, path::PathBuf, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc};
 
 use super::{
-    Job, Owner, Report, RunId, Runs, WorkspaceChoice,
+    Owner, Report, Rows, RunId, Runs, Shelf,
     directory::RunDirectory,
-    live::Phase,
-    records::{self, Glance, Note, ReadError, Recalled, StoredTrace},
+    records::{self, Note, Recalled},
 };
 use crate::{
     agent::Conversation,
     message::{Message, ToolCall},
-    sandbox,
 };
 
 pub struct Record {
@@ -50,54 +48,61 @@ impl Record {
 }
 
 impl Runs {
-    pub(super) fn directory(&self, id: &RunId) -> RunDirectory {
+    pub fn directory(&self, id: &RunId) -> RunDirectory {
         RunDirectory::new(&self.options.directory, id)
     }
 
     /// Another owner's run is not found.
-    pub fn find(&self, id: &RunId, owner: &Owner) -> Option<Record> {
-        self.find_unlisted_too(id, owner).filter(|record| !record.note.is_unlisted || record.report().is_none())
+    pub fn find(&self, id: &RunId, owner: &Owner) -> io::Result<Option<Record>> {
+        Ok(self.find_unlisted_too(id, owner)?.filter(|record| !record.note.is_unlisted || record.report().is_none()))
     }
 
-    pub fn find_unlisted_too(&self, id: &RunId, owner: &Owner) -> Option<Record> {
-        let (note, workspace, state) = match self.live.get(id) {
-            Some(live) => (
-                live.note.clone(),
-                live.workspace.get().cloned(),
-                if live.phase() == Phase::Queued { State::Queued } else { State::Running },
-            ),
-            None => {
-                let directory = self.directory(id);
-                let (mut note, report) = records::read_summary(&directory.trace)?;
-                let is_live_elsewhere = || Glance::at(&directory.root).is_some_and(|glance| glance.is_being_written);
-                let unended = || if is_live_elsewhere() { State::Running } else { State::Interrupted };
-                let workspace = note.workspace.take();
-                (Arc::new(note), workspace, report.map_or_else(unended, |report| State::Ended(Box::new(report))))
-            }
-        };
-        (note.owner == *owner).then(|| Record { id: id.clone(), note, workspace, state })
+    pub fn find_unlisted_too(&self, id: &RunId, owner: &Owner) -> io::Result<Option<Record>> {
+        self.host.find(self, id, owner)
     }
 
     /// Newest first. `None` if `after` is none of the owner's runs.
-    pub fn list(&self, owner: &Owner, after: Option<&RunId>) -> io::Result<Option<impl Iterator<Item = Record>>> {
-        Ok(self.index.ids(owner, after)?.map(|ids| ids.filter_map(|id| self.find(&id, owner))))
+    pub fn list(
+        &self,
+        owner: &Owner,
+        after: Option<&RunId>,
+    ) -> io::Result<Option<impl Iterator<Item = io::Result<Record>>>> {
+        let is_listed = |record: &Record| !record.note.is_unlisted;
+        Ok(self.host.ids(owner, after)?.map(|ids| {
+            ids.filter_map(move |id| self.find(&id, owner).map(|found| found.filter(is_listed)).transpose())
+        }))
+    }
+
+    /// From the first. With `waits`, until the run has ended.
+    pub fn rows(&self, id: &RunId, waits: bool) -> Rows {
+        self.host.rows(self, id, waits)
+    }
+
+    /// Returns once the run has ended. One that has ended already is left as it is.
+    pub async fn cancel(&self, id: &RunId) -> io::Result<()> {
+        self.host.cancel(self, id).await
+    }
+
+    /// Before anything in the run's directory is read.
+    pub fn fetch(&self, id: &RunId) -> io::Result<()> {
+        self.host.fetch(self, id)
     }
 
     pub fn trace_path(&self, id: &RunId) -> PathBuf {
         records::trace_path(&self.directory(id).trace, id)
     }
 
-    pub fn trace_of(&self, id: &RunId) -> Result<StoredTrace, ReadError> {
-        StoredTrace::open(&self.directory(id).trace)
+    /// The request, if its API had it kept.
+    pub fn kept_request(&self, record: &Record) -> io::Result<Option<Vec<u8>>> {
+        self.host.kept_request(self, record)
     }
 
-    /// The request, if its API had it kept.
-    pub fn kept_request(&self, id: &RunId) -> Option<Vec<u8>> {
-        let in_memory = self.live.get(id).and_then(|live| live.request.as_ref().map(|bytes| bytes.to_vec()));
-        in_memory.or_else(|| fs::read(self.directory(id).request()).ok())
+    pub fn files_of(&self, owner: &Owner) -> Box<dyn Shelf> {
+        self.host.shelf(self, owner)
     }
 
     pub fn resume(&self, record: &Record, model: &str) -> io::Result<Earlier> {
+        self.fetch(&record.id)?;
         let directory = self.directory(&record.id);
         let Recalled { conversation, task, bytes, .. } =
             records::recall(&records::state_path(&directory.trace, &record.id), model)?;
@@ -113,37 +118,18 @@ impl Runs {
         })
     }
 
-    /// Notes a job in the directories of the run that it continues, and of those whose files it uses.
-    pub(super) fn note_borrowing(&self, id: &RunId, job: &Job) -> io::Result<()> {
-        let workspace = if let WorkspaceChoice::Given { path, .. } = &job.workspace { Some(path) } else { None };
-        let folders = workspace.into_iter().chain(job.earlier.iter().map(|earlier| &earlier.outputs));
-        let holders = folders.filter_map(|folder| RunId::holding(folder, &self.options.directory));
-        let mut lenders: Vec<RunId> = holders.chain(job.earlier.iter().map(|earlier| earlier.id.clone())).collect();
-        lenders.dedup_by(|a, b| a.as_str() == b.as_str());
-        lenders.iter().try_for_each(|lender| self.directory(lender).add_borrower(id))
-    }
-
     /// The runs that go on from this one, newest first.
-    pub fn continuations(&self, of: &Record) -> impl Iterator<Item = Record> {
-        let borrowers = self.directory(&of.id).borrowers().into_iter().rev();
-        let found = borrowers.filter_map(|id| self.find_unlisted_too(&id, &of.note.owner));
-        found.filter(|record| record.note.previous.as_deref() == Some(of.id.as_str()))
+    pub fn continuations(&self, of: &Record) -> io::Result<Vec<Record>> {
+        let borrowers = self.host.borrowers(self, &of.id)?.into_iter().rev();
+        let mut found: Vec<Record> = borrowers
+            .filter_map(|id| self.find_unlisted_too(&id, &of.note.owner).transpose())
+            .collect::<io::Result<_>>()?;
+        found.retain(|record| record.note.previous.as_deref() == Some(of.id.as_str()));
+        Ok(found)
     }
 
-    /// A run's files stay for as long as another run uses them.
     pub fn delete(&self, record: &Record) -> io::Result<()> {
-        sandbox::remove_tree(&self.directory(&record.id).trace)?;
-        let folders = record.workspace.iter().chain(&record.note.outputs);
-        let holders = folders.filter_map(|folder| RunId::holding(folder, &self.options.directory));
-        let previous = record.note.previous.as_deref().and_then(RunId::parse);
-        let is_there = |id: &RunId| self.live.get(id).is_some() || self.directory(id).trace.exists();
-        for id in holders.chain(previous).chain([record.id.clone()]) {
-            let directory = self.directory(&id);
-            if directory.root.exists() && !is_there(&id) && !directory.borrowers().iter().any(is_there) {
-                sandbox::remove_tree(&directory.root)?;
-            }
-        }
-        Ok(())
+        self.host.delete(self, record)
     }
 }
 

@@ -12,7 +12,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Report, Runs, live::Phase};
+use super::{Report, Runs};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -62,8 +62,10 @@ impl Metrics {
 impl Runs {
     /// In the OpenMetrics text format.
     pub fn metrics_text(&self) -> String {
-        self.metrics.queued.set(self.live.count(Phase::Queued) as i64);
-        self.metrics.working.set(self.live.count(Phase::Running) as i64);
+        if let Ok(load) = self.load() {
+            self.metrics.queued.set(load.queued as i64);
+            self.metrics.working.set(load.working as i64);
+        }
         let mut text = String::new();
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.metrics.registry);
         text

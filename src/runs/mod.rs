@@ -7,12 +7,15 @@ mod directory;
 pub mod equipment;
 mod execute;
 mod files;
+mod here;
+mod host;
 mod index;
 mod job;
 mod live;
 mod lookup;
 mod metrics;
 mod owner;
+mod parcel;
 mod prune;
 mod records;
 mod report;
@@ -20,21 +23,26 @@ mod start;
 mod voting;
 mod wrappers;
 
-use std::{collections::HashMap, path::PathBuf, sync::Mutex};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 pub use conversation::UPLOADS_FOLDER;
 pub use dialogue::{Brief, Dialogue, Stored};
 pub use directory::RunId;
 pub use equipment::{Equipment, SetupError, Surroundings};
-pub use files::{Files, StoredFile};
+pub use files::{Shelf, StoredFile};
+pub use host::{Host, Load, Rows};
 pub use index::{Claim, Index};
 pub use job::{ClientTurn, Content, Goal, Input, Job, Keeping, MAX_IMAGE_BYTES, WorkspaceChoice};
-pub use live::Follower;
 pub use lookup::{Earlier, Record, State};
 pub use owner::{Owner, digest};
+pub use parcel::Parcel;
 pub use prune::{Retention, expired};
-pub use records::StoredTrace;
-pub use report::Report;
+pub use records::{Note, StoredTrace, replay};
+pub use report::{Report, StoredReport};
 pub use start::{StartError, Ticket};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use voting::Voting;
@@ -52,31 +60,52 @@ pub struct Options {
     pub output_wrapper: bool,
 }
 
+impl Options {
+    pub fn without_wrappers(&self) -> Self {
+        Self {
+            directory: self.directory.clone(),
+            shares: self.shares.clone(),
+            input_wrapper: false,
+            output_wrapper: false,
+            ..*self
+        }
+    }
+}
+
 pub struct Runs {
     pub options: Options,
     pub equipment: Equipment,
     pub metrics: Metrics,
     admission: Admission,
-    index: Index,
-    claiming: Mutex<()>,
+    host: Arc<dyn Host>,
+    /// Requests with the same idempotency key take the same one.
+    claiming: [Mutex<()>; 32],
     live: live::Registry,
     tasks: TaskTracker,
     cancel_all: CancellationToken,
 }
 
 impl Runs {
-    /// Blocks.
-    pub fn new(options: Options, equipment: Equipment) -> std::io::Result<Self> {
+    /// Without a `host`, runs work in this process. Blocks.
+    pub fn new(options: Options, equipment: Equipment, host: Option<Arc<dyn Host>>) -> std::io::Result<Self> {
         let admission = Admission::new(options.max_concurrent, options.max_queued, &options.shares);
         let (index, (metrics, claiming, live, tasks, cancel_all)) = (Index::at(&options.directory), Default::default());
-        let runs = Self { options, equipment, metrics, admission, index, claiming, live, tasks, cancel_all };
-        let note_of = |id: &RunId| records::read_summary(&runs.directory(id).trace).map(|(note, _)| note);
-        runs.index.build_if_missing(|id| note_of(id).filter(|note| !note.is_unlisted).map(|note| note.owner))?;
-        Ok(runs)
+        if host.is_none() {
+            let note_of =
+                |id: &RunId| records::read_summary(&directory::RunDirectory::new(&options.directory, id).trace);
+            index
+                .build_if_missing(|id| note_of(id).filter(|(note, _)| !note.is_unlisted).map(|(note, _)| note.owner))?;
+        }
+        let host = host.unwrap_or_else(|| Arc::new(here::Here(index)));
+        Ok(Self { options, equipment, metrics, admission, host, claiming, live, tasks, cancel_all })
     }
 
-    pub fn has_room(&self) -> bool {
-        self.admission.has_room()
+    pub fn is_remote(&self) -> bool {
+        self.host.is_remote()
+    }
+
+    pub fn load(&self) -> std::io::Result<Load> {
+        self.host.load(self)
     }
 
     pub fn is_draining(&self) -> bool {

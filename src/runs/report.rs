@@ -91,11 +91,11 @@ impl Report {
         }
     }
 
-    pub(super) fn broken(why: impl Into<String>) -> Self {
+    pub fn broken(why: impl Into<String>) -> Self {
         Self::unstarted(Outcome::Failed(Failure::Internal(why.into())))
     }
 
-    pub(super) fn to_stored(&self) -> StoredReport {
+    pub fn to_stored(&self) -> StoredReport {
         let Self { outcome, usage, cost, workspace, warnings, citations, rounds, ended_at, during_shutdown } =
             self.clone();
         let stored = |call: &ToolCall| StoredCall {

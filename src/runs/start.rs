@@ -4,12 +4,12 @@ use std::{
     io,
     panic::AssertUnwindSafe,
     sync::{Arc, PoisonError},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryStreamExt};
 use tokio::{sync::watch, task::JoinHandle};
-use tokio_util::sync::DropGuard;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Claim, Job, Owner, Report, RunId, Runs, State,
@@ -18,6 +18,7 @@ use super::{
 };
 use crate::agent::{Outcome, Sink};
 
+const CLAIM_AGAIN: Duration = Duration::from_millis(50);
 const PANICKED: &str = "the run panicked; the server's log has the place";
 
 /// A claim on a run's report. Dropping it cancels the run, unless that is detached.
@@ -33,7 +34,7 @@ pub enum StartError {
     QueueFull,
     #[error("this Idempotency-Key has been used for another request")]
     KeyInUse,
-    #[error("the run's directory could not be written: {0}")]
+    #[error("the run could not be recorded: {0}")]
     Unrecorded(#[from] io::Error),
 }
 
@@ -45,12 +46,22 @@ impl Ticket {
 }
 
 impl Runs {
-    /// Queues a run. `watcher` gets its events beside the trace. Blocks if the job is detached, or uses
-    /// another run's files.
+    /// Queues a run. `watcher` gets its events beside the trace. Blocks if the job is detached or uses another run's
+    /// files, and if runs are remote.
     pub fn start(self: &Arc<Self>, job: Job, watcher: Option<Box<dyn Sink>>) -> Result<Ticket, StartError> {
+        self.host.start(self, self.host.new_id(), job, watcher)
+    }
+
+    /// In this process. `enrol` is called once the job has a place in the queue.
+    pub fn work_on(
+        self: &Arc<Self>,
+        id: RunId,
+        job: Job,
+        watcher: Option<Box<dyn Sink>>,
+        enrol: impl FnOnce(&RunId, &Job) -> io::Result<()>,
+    ) -> Result<Ticket, StartError> {
         let turn = self.admission.admit(&job.owner, job.bytes()).ok_or(StartError::QueueFull)?;
-        let (id, arrived) = (RunId::new(), Instant::now());
-        let note = Arc::new(Note::of(&job));
+        let (note, arrived) = (Arc::new(Note::of(&job)), Instant::now());
         // A client that has been told of a run must still find it after a restart.
         if job.keeping.is_detached {
             ApiTrace::announce(&self.directory(&id), &note, job.keeping.request.as_deref())?;
@@ -64,10 +75,7 @@ impl Runs {
             workspace: Default::default(),
             phase: watch::Sender::new(Phase::Queued),
         });
-        if !job.keeping.is_unlisted {
-            self.index.add(&job.owner, &id)?;
-        }
-        self.note_borrowing(&id, &job)?;
+        enrol(&id, &job)?;
         self.live.add(&id, live.clone());
 
         let (runs, run_id) = (self.clone(), id.clone());
@@ -89,6 +97,28 @@ impl Runs {
         Ok(Ticket { id, task, _cancel: on_drop })
     }
 
+    /// For a run on another machine. A detached one outlives this process, and so neither holds up nor heeds its end.
+    pub fn await_elsewhere<F>(
+        self: &Arc<Self>,
+        id: RunId,
+        is_detached: bool,
+        wait: impl FnOnce(CancellationToken) -> F,
+    ) -> Ticket
+    where
+        F: Future<Output = io::Result<Report>> + Send + 'static,
+    {
+        let cancel = if is_detached { CancellationToken::new() } else { self.cancel_all.child_token() };
+        let (runs, run_id, arrived, waiting) = (self.clone(), id.clone(), Instant::now(), wait(cancel.clone()));
+        let task = async move {
+            let mut report = waiting.await.unwrap_or_else(|why| Report::broken(why.to_string()));
+            report.during_shutdown |= runs.is_draining();
+            runs.account(&run_id, &report, arrived);
+            report
+        };
+        let task = if is_detached { tokio::spawn(task) } else { self.tasks.spawn(task) };
+        Ticket { id, task, _cancel: (!is_detached).then(|| cancel.drop_guard()) }
+    }
+
     fn end(&self, id: &RunId, report: &Report, arrived: Instant) {
         // A run that never had a directory leaves nothing.
         if let Err(error) = ApiTrace::conclude(&self.directory(id), report)
@@ -96,8 +126,12 @@ impl Runs {
         {
             tracing::warn!("{id}: its report could not be written: {error}");
         }
-        self.metrics.count_run(report, arrived.elapsed());
+        self.account(id, report, arrived);
         self.live.end(id);
+    }
+
+    fn account(&self, id: &RunId, report: &Report, arrived: Instant) {
+        self.metrics.count_run(report, arrived.elapsed());
         let (termination, tokens) =
             (report.outcome.termination(), report.usage.prompt_tokens + report.usage.completion_tokens);
         match &report.outcome {
@@ -113,22 +147,22 @@ impl Runs {
         job: Job,
         watcher: Option<Box<dyn Sink>>,
     ) -> Result<Ticket, StartError> {
-        let _one_at_a_time = self.claiming.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(ticket) = self.rejoin(claim, &job.owner)? {
-            return Ok(ticket);
+        let lock = &self.claiming[claim.key.bytes().map(usize::from).sum::<usize>() % self.claiming.len()];
+        let _one_at_a_time = lock.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            let id = self.host.new_id();
+            match self.rejoin(claim, &job.owner)? {
+                Some(ticket) => return Ok(ticket),
+                None if self.host.claim(claim, &id)? => return self.host.start(self, id, job, watcher),
+                None => std::thread::sleep(CLAIM_AGAIN),
+            }
         }
-        let ticket = self.start(job, watcher)?;
-        self.index
-            .claim(claim, &ticket.id)
-            .inspect_err(|_| self.live.get(&ticket.id).iter().for_each(|it| it.cancel.cancel()))?;
-        Ok(ticket)
     }
 
     /// A key whose run was turned away by a shutdown is free again, since nothing was done. Blocks.
     pub fn rejoin(self: &Arc<Self>, claim: &Claim, owner: &Owner) -> Result<Option<Ticket>, StartError> {
-        let claimed =
-            self.index.claimed(claim).and_then(|(id, is_same)| Some((self.find_unlisted_too(&id, owner)?, is_same)));
-        let Some((record, is_same)) = claimed else { return Ok(None) };
+        let Some((id, is_same)) = self.host.claimed(claim)? else { return Ok(None) };
+        let Some(record) = self.find_unlisted_too(&id, owner)? else { return Ok(None) };
         if record.report().is_some_and(|report| report.during_shutdown && report.workspace.is_none()) {
             return Ok(None);
         }
@@ -137,12 +171,11 @@ impl Runs {
         }
         let (runs, id, owner) = (self.clone(), record.id.clone(), owner.clone());
         let task = tokio::spawn(async move {
-            if let Some(live) = runs.live.get(&id) {
-                live.ended().await;
-            }
-            let found = tokio::task::spawn_blocking(move || runs.find_unlisted_too(&id, &owner)).await.ok().flatten();
-            match found.map(|record| record.state) {
-                Some(State::Ended(report)) => *report,
+            let _to_the_end = runs.rows(&id, true).try_for_each(async |_| Ok(())).await;
+            let found = tokio::task::spawn_blocking(move || runs.find_unlisted_too(&id, &owner)).await;
+            match found.map_err(io::Error::from).flatten().map(|found| found.map(|record| record.state)) {
+                Ok(Some(State::Ended(report))) => *report,
+                Err(why) => Report::broken(why.to_string()),
                 _ => Report::interrupted(),
             }
         });

@@ -13,7 +13,7 @@ use crate::{
 
 const WORKER: Worker = Worker { time_limit: Duration::from_secs(3) };
 
-#[derive(Clone)]
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
 pub struct ClientTool {
     pub name: String,
     pub description: String,
@@ -22,7 +22,7 @@ pub struct ClientTool {
     pub strict: Option<Schema>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
 pub struct Schema {
     pub json: Value,
 }

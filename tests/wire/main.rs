@@ -22,6 +22,7 @@ mod eval_scorers;
 mod fetch;
 mod file_tools;
 mod files_api;
+mod fleet;
 mod library;
 mod mcp;
 mod paper_agents;

@@ -4,6 +4,17 @@ fn ids(page: &Value) -> Vec<&str> {
     page["data"].as_array().unwrap().iter().map(|run| run["id"].as_str().unwrap()).collect()
 }
 
+fn by_key(rhea: &Rhea) -> impl Fn(&str, &str, &str, Value) -> Reply {
+    |key, method, path, body| {
+        rhea.send(
+            method,
+            path,
+            &[("authorization", &format!("Bearer {key}")), ("idempotency-key", &body.to_string())],
+            body.to_string(),
+        )
+    }
+}
+
 #[test]
 fn runs_are_listed_inspected_and_followed() {
     let rhea = start();
@@ -24,7 +35,12 @@ fn runs_are_listed_inspected_and_followed() {
     ["runs?limit=0", "runs?limit=x", "runs?after=x", "runs/%FF"]
         .iter()
         .for_each(|bad| _ = rhea.get(&format!("/v1/{bad}")).error(400));
+}
 
+#[test]
+fn prune_removes_only_old_runs_from_the_index() {
+    let rhea = start();
+    let made = [0, 1, 2].map(|_| rhea.ask([say("x")], json!({})).headers["x-request-id"].to_str().unwrap().to_owned());
     rhea.printed("trace prune --keep 1");
     assert_eq!(std::fs::read_to_string(rhea.home.join("api_runs/.index/v1/runs-local")).unwrap().trim(), made[2]);
 }
@@ -82,17 +98,9 @@ fn an_idempotency_key_does_the_work_once() {
 }
 
 #[test]
-fn each_key_has_its_own_runs_files_and_share() {
-    let rhea =
-        setup().env("SERVER_API_KEYS", "a,b").env("SERVER_KEY_SLOTS", "1").flags("--max-concurrent-runs 2").start();
-    let by = |key: &str, method, path: &str, body: Value| {
-        rhea.send(
-            method,
-            path,
-            &[("authorization", &format!("Bearer {key}")), ("idempotency-key", &body.to_string())],
-            body.to_string(),
-        )
-    };
+fn each_key_has_its_own_runs_and_files() {
+    let rhea = setup().env("SERVER_API_KEYS", "a,b").start();
+    let by = by_key(&rhea);
     rhea.backend.script([bash("echo private > a"), call("theirs", json!({})), say("x")]);
     let made = by("a", "POST", RESPONSES, json!({"input": "Go.", "tools": [{"type": "function", "name": "theirs"}]}));
     let (id, file) = (made.id(), upload(&rhea, "Bearer a", "f", b"private"));
@@ -122,7 +130,13 @@ fn each_key_has_its_own_runs_files_and_share() {
     let input = json!([{"role": "user", "content": "Go."}, call, {"type": "function_call_output", "call_id": call["call_id"], "output": "x"}]);
     by("b", "POST", RESPONSES, json!({"input": input})).output_text();
     lacks(&rhea.backend.requests().pop().unwrap().to_string(), "private");
+}
 
+#[test]
+fn each_key_has_its_share() {
+    let rhea =
+        setup().env("SERVER_API_KEYS", "a,b").env("SERVER_KEY_SLOTS", "1").flags("--max-concurrent-runs 2").start();
+    let by = by_key(&rhea);
     rhea.backend.script([bash(&Nap::new().0)]);
     let states = [("a", 1), ("a", 2), ("b", 1)]
         .map(|(key, n)| (key, by(key, "POST", RESPONSES, json!({"input": n.to_string(), "background": true}))));

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc};
 
 use axum::response::{Response, sse};
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{Server, event_stream, ids},
-    runs::{Follower, Owner, Report, RunId, State, Ticket},
+    runs::{Owner, Report, Rows, RunId, State, Ticket},
 };
 
 struct Events {
@@ -28,7 +28,7 @@ struct Events {
 struct Relay {
     events: Events,
     reader: Steps,
-    follower: Follower,
+    follower: Rows,
     server: Arc<Server>,
     owner: Owner,
     /// Held for the request that made the run, so that leaving cancels it.
@@ -43,7 +43,7 @@ pub fn respond(
     after: Option<u64>,
     ticket: Option<Ticket>,
 ) -> Response {
-    let (reader, follower) = (Steps::new(&shell), server.runs.follow(&id));
+    let (reader, follower) = (Steps::new(&shell), server.runs.rows(&id, true));
     let mut events = Events { id, shell, steps: Vec::new(), count: 0, after, unsent: Vec::new() };
     events.begin();
     let opening = std::mem::take(&mut events.unsent);
@@ -57,7 +57,7 @@ pub fn respond(
 
 impl Relay {
     async fn advance(&mut self) -> bool {
-        let report = match self.follower.rows().await {
+        let report = match self.follower.try_next().await {
             Ok(Some(rows)) => {
                 rows.iter().filter_map(|row| self.reader.in_row(row)).for_each(|step| self.events.step(step));
                 return true;
@@ -78,7 +78,7 @@ impl Relay {
             return Some(ticket.report().await);
         }
         let (runs, id, owner) = (self.server.runs.clone(), self.events.id.clone(), self.owner.clone());
-        match tokio::task::spawn_blocking(move || runs.find(&id, &owner)).await.ok()??.state {
+        match tokio::task::spawn_blocking(move || runs.find(&id, &owner)).await.ok()?.ok()??.state {
             State::Ended(report) => Some(*report),
             State::Interrupted => Some(interrupted(&self.events.id)),
             State::Queued | State::Running => None,

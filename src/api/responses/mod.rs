@@ -37,6 +37,7 @@ pub async fn create(submission: Submission) -> Result<Response, ApiError> {
         is_detached: is_background,
         is_unlisted: !is_stored,
         request: is_stored.then(|| submission.body.clone()),
+        ..Keeping::default()
     };
     let run = submission.launch(Order { keeping, ..order(request)? }, None).await?;
     let id = run.ticket.id.clone();
@@ -44,7 +45,7 @@ pub async fn create(submission: Submission) -> Result<Response, ApiError> {
         (true, _) => events::respond(server, owner, id.clone(), shell, None, Some(run.ticket)),
         (false, true) => {
             let (runs, id) = (server.runs.clone(), id.clone());
-            let record = blocking(move || runs.find(&id, &owner).ok_or_else(not_found)).await?;
+            let record = blocking(move || runs.find(&id, &owner)?.ok_or_else(not_found)).await?;
             view(&server, &record, &shell).await?
         }
         (false, false) => {
@@ -74,7 +75,8 @@ fn not_found() -> ApiError {
 async fn stored(server: &Arc<Server>, owner: &Owner, id: &str) -> Result<(Record, Vec<u8>), ApiError> {
     let (runs, owner, id) = (server.runs.clone(), owner.clone(), ids::run_of(id).ok_or_else(not_found)?);
     blocking(move || {
-        runs.find(&id, &owner).and_then(|record| Some((record, runs.kept_request(&id)?))).ok_or_else(not_found)
+        let record = runs.find(&id, &owner)?.ok_or_else(not_found)?;
+        runs.kept_request(&record)?.map(|request| (record, request)).ok_or_else(not_found)
     })
     .await
 }
@@ -119,14 +121,14 @@ pub async fn retrieve(
 }
 
 pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
-    server.runs.cancel(&stored(&server, &owner, &id).await?.0.id).await;
+    server.runs.cancel(&stored(&server, &owner, &id).await?.0.id).await?;
     let (record, shell) = with_shell(&server, &owner, &id).await?;
     view(&server, &record, &shell).await
 }
 
 pub async fn delete(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     let run = stored(&server, &owner, &id).await?.0;
-    server.runs.cancel(&run.id).await;
-    blocking(move || server.runs.delete(&run).map_err(ApiError::internal)).await?;
+    server.runs.cancel(&run.id).await?;
+    blocking(move || server.runs.delete(&run).map_err(ApiError::from)).await?;
     Ok(json_response(&json!({"id": id, "object": "response", "deleted": true})))
 }

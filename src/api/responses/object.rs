@@ -174,9 +174,8 @@ impl Steps {
     }
 
     pub async fn so_far(server: &Server, id: &RunId, shell: &Shell) -> Result<Vec<String>, ApiError> {
-        let (reader, mut follower, mut steps) =
-            (Self::new(shell), server.runs.follow(id).without_waiting(), Vec::new());
-        while let Some(rows) = follower.rows().await.map_err(ApiError::internal)? {
+        let (reader, mut follower, mut steps) = (Self::new(shell), server.runs.rows(id, false), Vec::new());
+        while let Some(rows) = futures_util::TryStreamExt::try_next(&mut follower).await? {
             steps.extend(rows.iter().filter_map(|row| reader.in_row(row)));
         }
         Ok(steps)

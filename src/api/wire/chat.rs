@@ -35,6 +35,10 @@ pub struct ChatRequest {
     pub voting_rollouts: Option<u64>,
     #[serde(rename = "voting-method")]
     pub voting_method: Option<crate::config::VotingMethod>,
+    /// On workers: begin again if the worker is lost, though that repeats the run's commands.
+    #[serde(rename = "retry-interrupted")]
+    pub may_be_retried: Option<bool>,
+
     /// The absolute path of a folder to work in.
     #[serde(rename = "workspace-root")]
     pub workspace_root: Option<String>,
@@ -70,6 +74,7 @@ pub struct ChatRequest {
         alias = "omit_generate_params",
         alias = "voting_rollouts",
         alias = "voting_method",
+        alias = "retry_interrupted",
         alias = "agent_profile",
         deserialize_with = "refuse_underscores"
     )]

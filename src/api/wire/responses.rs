@@ -42,6 +42,10 @@ pub struct ResponsesRequest {
     pub voting_rollouts: Option<u64>,
     #[serde(rename = "voting-method")]
     pub voting_method: Option<crate::config::VotingMethod>,
+    /// On workers: begin again if the worker is lost, though that repeats the run's commands.
+    #[serde(rename = "retry-interrupted")]
+    pub may_be_retried: Option<bool>,
+
     /// The absolute path of a folder to work in.
     #[serde(rename = "workspace-root")]
     pub workspace_root: Option<String>,
@@ -80,6 +84,7 @@ pub struct ResponsesRequest {
         alias = "omit_generate_params",
         alias = "voting_rollouts",
         alias = "voting_method",
+        alias = "retry_interrupted",
         alias = "agent_profile",
         deserialize_with = "refuse_underscores"
     )]
@@ -148,6 +153,7 @@ impl ResponsesRequest {
             profile: self.profile,
             voting_rollouts: self.voting_rollouts,
             voting_method: self.voting_method,
+            may_be_retried: self.may_be_retried,
             workspace_root: self.workspace_root,
             extra_body: self.extra_body,
             omitted_parameters: self.omitted_parameters,

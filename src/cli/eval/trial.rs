@@ -11,9 +11,11 @@ use reqwest::Url;
 
 use super::flags::{Scoring, Trial};
 use crate::{
+    cli::worker,
     config::{PROFILE_SETTINGS, Secret, Settings, literesearcher},
     eval::{Rule, Scorer, Solver, dataset::ANSWER_DUMPS},
-    runs::{Equipment, Options, Runs, Surroundings, digest, equipment},
+    fleet::{Conditions, Endpoint, Front, Purpose},
+    runs::{Equipment, Host, Options, Runs, Surroundings, digest, equipment},
 };
 
 const DEFAULT_WORKERS: u32 = 20;
@@ -72,6 +74,10 @@ impl Trial {
     pub async fn own_solver(&self, settings: Settings, folder: &Path, datasets: &[PathBuf]) -> Result<Solver> {
         let (workers, directory) = (self.scoring.workers(&settings)?, folder.join("traces"));
         let protected = [&[folder.to_owned()], datasets].concat();
+        let (settings, host) = match Endpoint::of(&settings) {
+            Some(endpoint) => (worker::without_a_backend(&settings)?, Some(self.front(&settings, &endpoint).await?)),
+            None => (settings, None),
+        };
         let equipment =
             Equipment::assemble(&self.agent, Arc::new(settings), Surroundings { protected, ..Surroundings::default() })
                 .await?;
@@ -85,7 +91,16 @@ impl Trial {
             input_wrapper: false,
             output_wrapper: false,
         };
-        Ok(Solver::Own { runs: Arc::new(Runs::new(options, equipment)?), profile })
+        Ok(Solver::Own { runs: Arc::new(Runs::new(options, equipment, host)?), profile })
+    }
+
+    async fn front(&self, settings: &Settings, endpoint: &Endpoint<'_>) -> Result<Arc<dyn Host>> {
+        let conditions = Conditions::of(settings, &self.agent, equipment::role_prompts(&self.agent)?);
+        let front = Front::new(endpoint.connect().await?, Purpose::Evaluating(conditions)).await;
+        if !front.has_workers() {
+            tracing::warn!("NATS_URL is set, so the rollouts wait for a `rhea worker`, and none seems to be there");
+        }
+        Ok(Arc::new(front))
     }
 
     /// An agent may say nothing for as long as a whole run takes.

@@ -5,6 +5,7 @@
 
 mod api_trace;
 mod recall;
+mod replay;
 mod state;
 mod stored;
 mod summary;
@@ -14,9 +15,10 @@ use std::path::{Path, PathBuf};
 
 pub use api_trace::ApiTrace;
 pub use recall::{Recalled, find_state, latest_calls, recall};
+pub use replay::replay;
 use serde::Serialize;
 pub use state::StateFile;
-pub use stored::{Glance, ReadError, StoredTrace};
+pub use stored::{Glance, StoredTrace};
 pub use summary::{Note, read_summary};
 pub use trace::TraceFile;
 

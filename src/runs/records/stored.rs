@@ -214,7 +214,7 @@ impl StoredCall<'_> {
     }
 }
 
-fn message_of(row: &Value) -> Option<Value> {
+pub(super) fn message_of(row: &Value) -> Option<Value> {
     let mut message = row["payload"]["message"].as_object()?.clone();
     if !message.contains_key("content") {
         message.shift_insert(message.len().min(1), "content".to_owned(), row["text"].clone());

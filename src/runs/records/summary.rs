@@ -34,7 +34,7 @@ pub struct Note {
     pub outputs: Option<PathBuf>,
     /// From a later row.
     #[serde(skip)]
-    pub(in crate::runs) workspace: Option<PathBuf>,
+    pub workspace: Option<PathBuf>,
 }
 
 impl Note {

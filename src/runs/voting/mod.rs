@@ -21,7 +21,7 @@ use crate::{
     workspace::{Fork, Workspace},
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Deserialize, serde::Serialize)]
 pub struct Voting {
     pub rollouts: u64,
     pub method: VotingMethod,

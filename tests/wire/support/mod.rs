@@ -1,7 +1,10 @@
 //! The server under test, in a scratch folder of its own.
 
 mod backend;
+#[path = "../../../benchmarks/server/cluster.rs"]
+mod cluster;
 mod files;
+mod fleet;
 mod panel;
 mod program;
 mod reply;
@@ -9,7 +12,7 @@ mod site;
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Read, Write},
+    io::{Read, Write},
     net::TcpStream,
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
@@ -19,7 +22,9 @@ use std::{
 };
 
 pub use backend::*;
+pub use cluster::Cluster;
 pub use files::*;
+pub use fleet::*;
 pub use panel::*;
 pub use reply::Reply;
 use reqwest::blocking::Client;
@@ -96,19 +101,9 @@ impl Setup {
     }
 
     pub fn start(mut self) -> Rhea {
-        let mut process = self.command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let mut said = String::new();
-        let port = loop {
-            let line = lines.next().unwrap_or_else(|| panic!("the server did not start: {said}"));
-            said.extend([&line, "\n"]);
-            if line.contains("listening") {
-                break line.rsplit(':').next().unwrap().split('/').next().unwrap().parse().unwrap();
-            }
-        };
-        let log = Arc::new(Mutex::new(said));
-        let writer = log.clone();
-        thread::spawn(move || lines.for_each(|line| writer.lock().unwrap().extend([&line, "\n"])));
+        let others = std::env::var(NATS_FOR_ALL).ok().map(|url| self.spread_over(&url)).unwrap_or_default();
+        let (process, log) = launch(&mut self.command);
+        let port = port_in(&log);
         let client = Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(90)).build().unwrap();
         Rhea {
             work: self.home.join("work"),
@@ -120,6 +115,7 @@ impl Setup {
             log,
             client,
             own: Some((self.command, self.folder)),
+            others,
         }
     }
 }
@@ -134,6 +130,8 @@ pub struct Rhea {
     pub process: Child,
     pub log: Arc<Mutex<String>>,
     client: Client,
+    /// Workers, and then a second front, which gets half the requests.
+    others: Vec<Node>,
     own: Option<(Command, TempDir)>,
 }
 
@@ -146,7 +144,24 @@ pub fn request(fields: Value) -> Value {
 
 impl Rhea {
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Reply {
-        let request = self.client.request(method.parse().unwrap(), format!("http://127.0.0.1:{}{path}", self.port));
+        self.send_to(
+            self.others.last().filter(|_| fastrand::bool()).map_or(self.port, Node::port),
+            method,
+            path,
+            headers,
+            body,
+        )
+    }
+
+    pub fn send_to(
+        &self,
+        port: u16,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Vec<u8>>,
+    ) -> Reply {
+        let request = self.client.request(method.parse().unwrap(), format!("http://127.0.0.1:{port}{path}"));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let response = request.body(body.into()).send().unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
@@ -217,6 +232,9 @@ impl Rhea {
     }
 
     pub fn runs(&self) -> Vec<PathBuf> {
+        if !self.others.is_empty() {
+            return self.fetched_runs();
+        }
         let entries = fs::read_dir(self.home.join("api_runs")).unwrap().map(Result::unwrap);
         entries
             .filter(|entry| !entry.file_name().to_str().unwrap().starts_with('.'))

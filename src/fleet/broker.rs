@@ -1,0 +1,373 @@
+//! The connection, the stream and the object store, with the patience that a cluster needs.
+
+use std::{
+    io::{self, ErrorKind},
+    path::PathBuf,
+    time::Duration,
+};
+
+use async_nats::{
+    Client, ConnectOptions, HeaderMap, ServerAddr,
+    connection::State,
+    header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE,
+    jetstream::{
+        self,
+        consumer::{AckPolicy, PullConsumer, pull},
+        message::StreamMessage,
+        object_store::{self, DeleteErrorKind, ObjectStore},
+        stream::{self, RawMessageBuilder, RawMessageErrorKind, Stream},
+    },
+};
+use bytes::Bytes;
+use futures_util::{TryFutureExt, TryStreamExt};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    time::{Instant, sleep, timeout},
+};
+
+use crate::config::Settings;
+
+/// A server takes 1 MiB in one message, unless it is told otherwise.
+const MAX_INLINE_BYTES: usize = 512 << 10;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+/// An election takes up to nine seconds.
+const FRONTS_PATIENCE: Duration = Duration::from_secs(15);
+const RECONNECTING: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_millis(200);
+const STALLED_DOWNLOAD: Duration = Duration::from_secs(5);
+
+const KIND: &str = "Rhea-Kind";
+/// Tells a writer whose acknowledgement was lost that the message is its own.
+const TOKEN: &str = "Rhea-Token";
+/// The payload is in the object of this name.
+const OBJECT: &str = "Rhea-Object";
+
+/// How to reach NATS.
+pub struct Endpoint<'a>(&'a Settings);
+
+#[derive(Clone)]
+pub struct Broker {
+    pub(super) client: Client,
+    context: jetstream::Context,
+    stream: Stream<()>,
+    objects: ObjectStore,
+    pub(super) queue: PullConsumer,
+    name: String,
+    /// `None` for a worker, which has nobody to tell of an outage and a result to keep.
+    patience: Option<Duration>,
+}
+
+/// A stored message.
+pub struct Entry {
+    pub sequence: u64,
+    pub kind: String,
+    pub payload: Bytes,
+}
+
+fn outage(why: impl std::fmt::Display) -> io::Error {
+    io::Error::new(ErrorKind::NotConnected, format!("the queue cannot be reached: {why}"))
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).map_or("", |value| value.as_str())
+}
+
+impl<'a> Endpoint<'a> {
+    /// `None` without `NATS_URL`.
+    pub fn of(settings: &'a Settings) -> Option<Self> {
+        (!settings.nats_urls.is_empty()).then_some(Self(settings))
+    }
+
+    /// Canonical. No run may read them.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        [&self.0.nats_credentials, &self.0.nats_key]
+            .into_iter()
+            .flatten()
+            .filter_map(|path| path.canonicalize().ok())
+            .collect()
+    }
+
+    fn servers(&self) -> io::Result<Vec<ServerAddr>> {
+        let parsed = self.0.nats_urls.iter().map(|url| url.expose().parse());
+        parsed
+            .collect::<io::Result<_>>()
+            .map_err(|_| io::Error::other("NATS_URL must be like nats://user:password@host:4222"))
+    }
+
+    fn without_credentials(&self) -> ConnectOptions {
+        let options = ConnectOptions::new().name("rhea").ping_interval(Duration::from_secs(5));
+        self.0
+            .nats_ca
+            .iter()
+            .fold(options, |options, path| options.add_root_certificates(path.clone()).require_tls(true))
+    }
+
+    /// Then so could any command that has the network.
+    pub async fn admits_anyone(&self) -> io::Result<bool> {
+        Ok(self.without_credentials().connect(self.servers()?).await.is_ok())
+    }
+
+    async fn client(&self) -> io::Result<Client> {
+        let (servers, mut options) = (self.servers()?, self.without_credentials());
+        let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        options = match servers.iter().find_map(|server| Some((decoded(server.username()?), server.password()))) {
+            Some((user, Some(password))) => options.user_and_password(user, decoded(password)),
+            Some((token, None)) => options.token(token),
+            None => options,
+        };
+        if let Some(path) = &self.0.nats_credentials {
+            options =
+                options.credentials_file(path).await.map_err(|why| io::Error::other(format!("NATS_CREDS: {why}")))?;
+        }
+        options = match (self.0.nats_certificate.clone(), self.0.nats_key.clone()) {
+            (Some(certificate), Some(key)) => options.add_client_certificate(certificate, key).require_tls(true),
+            (None, None) => options,
+            _ => return Err(io::Error::other("NATS_CERT and NATS_KEY go together")),
+        };
+        options.connect(servers).await.map_err(|why| io::Error::other(format!("cannot connect to NATS_URL: {why}")))
+    }
+
+    /// Makes the stream, the consumer and the object store, unless they are there. Those that are stay as they are.
+    pub async fn connect(&self) -> io::Result<Broker> {
+        let (client, name) = (self.client().await?, self.0.nats_namespace.clone());
+        let mut context = jetstream::new(client.clone());
+        context.set_timeout(REQUEST_TIMEOUT);
+        let replicas =
+            self.0.nats_replicas.unwrap_or(if client.server_info().cluster.is_some() { 3 } else { 1 }) as usize;
+        let set_up = || async {
+            let config = stream::Config {
+                name: name.clone(),
+                subjects: vec![format!("{name}.kept.>")],
+                num_replicas: replicas,
+                discard: stream::DiscardPolicy::New,
+                ..Default::default()
+            };
+            let queue = pull::Config {
+                durable_name: Some("workers".to_owned()),
+                filter_subject: format!("{name}.kept.job.>"),
+                ack_policy: AckPolicy::Explicit,
+                ack_wait: self.0.nats_lease,
+                max_ack_pending: -1,
+                max_waiting: 100_000,
+                ..Default::default()
+            };
+            let queue = context.get_or_create_stream(config).await?.get_or_create_consumer("workers", queue).await?;
+            let objects = match context.get_object_store(&name).await {
+                Ok(objects) => objects,
+                Err(_) => {
+                    context
+                        .create_object_store(object_store::Config {
+                            bucket: name.clone(),
+                            num_replicas: replicas,
+                            ..Default::default()
+                        })
+                        .await?
+                }
+            };
+            Ok::<_, async_nats::Error>((context.get_stream_no_info(&name).await?, queue, objects))
+        };
+        let (stream, queue, objects) = persist(&client, Some(FRONTS_PATIENCE), set_up).await?;
+        Ok(Broker { client, context, stream, objects, queue, name, patience: Some(FRONTS_PATIENCE) })
+    }
+}
+
+async fn persist<T, E: std::fmt::Display, F: Future<Output = Result<T, E>>>(
+    client: &Client,
+    patience: Option<Duration>,
+    attempt: impl Fn() -> F,
+) -> io::Result<T> {
+    let began = Instant::now();
+    loop {
+        let (why, patience) = match client.connection_state() {
+            State::Connected => match attempt().await {
+                Ok(done) => return Ok(done),
+                Err(why) => (why.to_string(), patience),
+            },
+            _ => ("there is no connection to NATS".to_owned(), patience.map(|_| RECONNECTING)),
+        };
+        if patience.is_some_and(|patience| began.elapsed() > patience) {
+            return Err(outage(why));
+        }
+        tracing::debug!("NATS: {why}");
+        sleep(PAUSE).await;
+    }
+}
+
+impl Broker {
+    pub(super) fn without_giving_up(&self) -> Self {
+        Self { patience: None, ..self.clone() }
+    }
+
+    pub(super) fn check_connection(&self) -> io::Result<()> {
+        if self.client.connection_state() == State::Connected {
+            Ok(())
+        } else {
+            Err(outage("there is no connection to NATS"))
+        }
+    }
+
+    /// Of what is stored.
+    fn subject(&self, topic: &str) -> String {
+        format!("{}.kept.{topic}", self.name)
+    }
+
+    /// Of what only those hear who listen.
+    pub(super) fn channel(&self, topic: &str) -> String {
+        format!("{}.{topic}", self.name)
+    }
+
+    async fn persist<T, E: std::fmt::Display, F: Future<Output = Result<T, E>>>(
+        &self,
+        attempt: impl Fn() -> F,
+    ) -> io::Result<T> {
+        persist(&self.client, self.patience, attempt).await
+    }
+
+    async fn message(&self, ask: impl Fn(RawMessageBuilder) -> RawMessageBuilder) -> io::Result<Option<StreamMessage>> {
+        let once = || async {
+            match ask(self.stream.raw_message_builder()).send().await {
+                Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+                found => found.map(Some),
+            }
+        };
+        self.persist(once).await
+    }
+
+    pub(super) async fn open(&self, sequence: u64, headers: &HeaderMap, payload: Bytes) -> io::Result<Entry> {
+        let payload = match header(headers, OBJECT) {
+            "" => payload,
+            name => self.bytes(name).await?,
+        };
+        Ok(Entry { sequence, kind: header(headers, KIND).to_owned(), payload })
+    }
+
+    async fn entry(&self, message: Option<StreamMessage>) -> io::Result<Option<Entry>> {
+        let Some(message) = message else { return Ok(None) };
+        self.open(message.sequence, &message.headers, message.payload).await.map(Some)
+    }
+
+    pub(super) async fn last(&self, topic: &str) -> io::Result<Option<Entry>> {
+        self.entry(self.message(|ask| ask.last_by_subject(self.subject(topic))).await?).await
+    }
+
+    pub(super) async fn next(&self, topic: &str, after: u64) -> io::Result<Option<Entry>> {
+        self.entry(self.message(|ask| ask.next_by_subject(self.subject(topic)).sequence(after + 1)).await?).await
+    }
+
+    /// Stores a message if the topic's last is still the one numbered `after`, which is 0 for none. `None` if it is not.
+    pub(super) async fn append(
+        &self,
+        topic: &str,
+        after: u64,
+        kind: &str,
+        payload: Bytes,
+    ) -> io::Result<Option<(u64, HeaderMap, Bytes)>> {
+        let (token, subject, mut headers) =
+            (format!("{:032x}", fastrand::u128(..)), self.subject(topic), HeaderMap::new());
+        let payload = if payload.len() > MAX_INLINE_BYTES {
+            self.put(&token, || async { Ok(&payload[..]) }).await?;
+            headers.insert(OBJECT, &*token);
+            Bytes::new()
+        } else {
+            payload
+        };
+        headers.insert(KIND, kind);
+        headers.insert(TOKEN, &*token);
+        headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, after.to_string());
+        let once = || async {
+            let error = match self
+                .context
+                .publish_with_headers(subject.clone(), headers.clone(), payload.clone())
+                .and_then(IntoFuture::into_future)
+                .await
+            {
+                Ok(ack) => return Ok(Some(ack.sequence)),
+                Err(error) => error,
+            };
+            match self.message(|ask| ask.next_by_subject(&subject).sequence(after + 1)).await? {
+                Some(next) => Ok(Some(next.sequence).filter(|_| header(&next.headers, TOKEN) == token)),
+                // The run has been deleted.
+                None if after > 0 && self.message(|ask| ask.last_by_subject(&subject)).await?.is_none() => Ok(None),
+                None => Err(io::Error::other(error)),
+            }
+        };
+        Ok(self.persist(once).await?.map(|sequence| (sequence, headers.clone(), payload.clone())))
+    }
+
+    /// What follows `prefix.` in the topics that have messages, in order.
+    pub(super) async fn names_under(&self, prefix: &str) -> io::Result<Vec<String>> {
+        let start = self.subject(prefix) + ".";
+        let once = || {
+            self.stream
+                .info_with_subjects(format!("{start}*"))
+                .and_then(|all| all.map_ok(|(subject, _)| subject.replacen(&start, "", 1)).try_collect::<Vec<_>>())
+        };
+        let mut names = self.persist(once).await?;
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// With the objects that its messages stand for. One by one, since a purge by subject makes the consumers of NATS 2.9
+    /// skip other messages, which here are jobs.
+    pub(super) async fn delete(&self, topic: &str) -> io::Result<()> {
+        let (subject, mut after) = (self.subject(topic), 0);
+        while let Some(message) = self.message(|ask| ask.next_by_subject(&subject).sequence(after + 1)).await? {
+            after = message.sequence;
+            if let Some(name) = message.headers.get(OBJECT) {
+                self.remove(name.as_str()).await?;
+            }
+            let once = || async {
+                let deleted = self.stream.delete_message(message.sequence).await;
+                let is_gone = deleted.is_ok() || self.message(|ask| ask.sequence(message.sequence)).await?.is_none();
+                if is_gone { Ok(()) } else { deleted.map(drop).map_err(io::Error::other) }
+            };
+            self.persist(once).await?;
+        }
+        Ok(())
+    }
+
+    /// `content` is opened anew for each try.
+    pub(super) async fn put<R: AsyncRead + Unpin, F: Future<Output = io::Result<R>>>(
+        &self,
+        name: &str,
+        content: impl Fn() -> F,
+    ) -> io::Result<()> {
+        self.persist(|| async { self.objects.put(name, &mut content().await?).await.map_err(io::Error::other) })
+            .await
+            .map(drop)
+    }
+
+    /// Into a new file without a name.
+    pub(super) async fn download(&self, name: &str) -> io::Result<std::fs::File> {
+        let once = || async {
+            let (mut object, mut piece) = (self.objects.get(name).await.map_err(io::Error::other)?, vec![0; 1 << 17]);
+            let mut file = tokio::fs::File::from_std(tempfile::tempfile()?);
+            while object.info().size > 0
+                && let count @ 1.. = timeout(STALLED_DOWNLOAD, object.read(&mut piece)).await??
+            {
+                file.write_all(&piece[..count]).await?;
+            }
+            file.flush().await?;
+            let mut file = file.into_std().await;
+            io::Seek::rewind(&mut file).map(|()| file)
+        };
+        // An object that is missing may be on its way to a replica, or gone for good.
+        persist(&self.client, Some(FRONTS_PATIENCE), once).await
+    }
+
+    pub(super) async fn bytes(&self, name: &str) -> io::Result<Bytes> {
+        let mut bytes = Vec::new();
+        tokio::fs::File::from_std(self.download(name).await?).read_to_end(&mut bytes).await.map(|_| bytes.into())
+    }
+
+    pub(super) async fn remove(&self, name: &str) -> io::Result<()> {
+        let once = || async {
+            self.objects
+                .delete(name)
+                .await
+                .or_else(|error| if error.kind() == DeleteErrorKind::NotFound { Ok(()) } else { Err(error) })
+        };
+        self.persist(once).await
+    }
+}

@@ -1,0 +1,101 @@
+//! The message that a job is.
+
+use std::{collections::BTreeMap, io, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Broker;
+use crate::{
+    config::{AgentFlags, PROFILE_SETTINGS, Settings, Switch},
+    runs::{Note, Owner, Parcel, RunId},
+};
+
+pub const VERSION: u64 = 1;
+
+#[derive(Deserialize, Serialize)]
+pub struct Order {
+    pub version: u64,
+    pub id: String,
+    pub note: Note,
+    pub shared_workspace: Option<PathBuf>,
+    /// A large one is an object, since each look at the run reads this message.
+    pub parcel: Option<Box<RawValue>>,
+    pub has_luggage: bool,
+    pub may_be_retried: bool,
+    /// An evaluation's own profile, whole, and conditions. Any other run gets the worker's.
+    pub trial: Option<(String, Conditions)>,
+}
+
+/// What an evaluation decides for its rollouts, wherever they run.
+#[derive(Clone, Deserialize, Eq, Hash, PartialEq, Serialize)]
+pub struct Conditions {
+    settings: BTreeMap<String, String>,
+    tools: Vec<String>,
+    extra_tools: Vec<String>,
+    pub(super) role_prompts: Vec<String>,
+    has_network: bool,
+}
+
+pub fn topic(owner: &Owner, id: &RunId) -> String {
+    format!("job.{}.{id}", owner.as_str())
+}
+
+pub fn parcel_object(id: &str) -> String {
+    format!("{id}/parcel.json")
+}
+
+pub fn luggage_object(id: &str) -> String {
+    format!("{id}/luggage.tar.gz")
+}
+
+impl Order {
+    pub fn read(payload: &[u8]) -> io::Result<Self> {
+        let order: Self = serde_json::from_slice(payload)?;
+        if order.version > VERSION { Err(io::Error::other("a newer Rhea wrote this job")) } else { Ok(order) }
+    }
+
+    pub async fn parcel(&self, broker: &Broker) -> io::Result<Parcel> {
+        Ok(match &self.parcel {
+            Some(json) => serde_json::from_str(json.get()),
+            None => serde_json::from_slice(&broker.bytes(&parcel_object(&self.id)).await?),
+        }?)
+    }
+}
+
+impl Conditions {
+    pub fn of(settings: &Settings, flags: &AgentFlags, role_prompts: Vec<String>) -> Self {
+        let given = PROFILE_SETTINGS
+            .iter()
+            .chain(&["BLOCKED_URLS"])
+            .filter_map(|name| Some(((*name).to_owned(), settings.given(name)?.to_owned())));
+        Self {
+            settings: given.collect(),
+            tools: flags.tool.clone(),
+            extra_tools: flags.extra_tool.clone(),
+            role_prompts,
+            has_network: flags.sandbox_network == Switch::On,
+        }
+    }
+
+    /// Over a worker's own. They can take the network away and block more addresses, but allow nothing.
+    pub(super) fn over(&self, settings: &Settings, flags: &AgentFlags) -> io::Result<(Settings, AgentFlags)> {
+        let theirs = |name: &str| self.settings.get(name).map(String::as_str);
+        let blocked = [settings.given("BLOCKED_URLS"), theirs("BLOCKED_URLS")]
+            .into_iter()
+            .flatten()
+            .map(|pattern| format!("(?:{pattern})"));
+        let values = PROFILE_SETTINGS.map(|name| (name, theirs(name).unwrap_or_default().to_owned()));
+        let settings =
+            settings.with(values.into_iter().chain([("BLOCKED_URLS", blocked.collect::<Vec<_>>().join("|"))]));
+        let flags = AgentFlags {
+            tool: self.tools.clone(),
+            extra_tool: self.extra_tools.clone(),
+            sandbox_network: if self.has_network { flags.sandbox_network } else { Switch::Off },
+            profile: Vec::new(),
+            role_prompt_file: Vec::new(),
+            ..flags.clone()
+        };
+        Ok((settings.map_err(io::Error::other)?, flags))
+    }
+}
