@@ -75,7 +75,7 @@ fn access(flags: &ServiceFlags, settings: &Settings, is_local: bool) -> Result<A
     })
 }
 
-fn shares(settings: &Settings) -> Result<HashMap<Owner, usize>, SetupError> {
+pub fn shares(settings: &Settings) -> Result<HashMap<Owner, usize>, SetupError> {
     let (keys, slots) = (&settings.server_api_keys, &settings.server_key_slots);
     if !(slots.is_empty() || slots.len() == keys.len() || (slots.len() == 1 && !keys.is_empty())) {
         let why = format!("SERVER_KEY_SLOTS has {} number(s) for {} SERVER_API_KEYS", slots.len(), keys.len());

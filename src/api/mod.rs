@@ -28,6 +28,7 @@ mod workspace_root;
 use std::{path::PathBuf, sync::Arc};
 
 pub use access::{Access, Connection, guard_page};
+pub use assemble::shares;
 use axum::{
     BoxError,
     extract::{FromRequestParts, Path},

@@ -70,6 +70,7 @@ fn all() -> Vec<Route> {
             .query::<Page>(),
         route(M::GET, "/v1/runs", "List runs", runs::list).query::<Page>().query::<runs::Search>(),
         route(M::GET, "/v1/runs/{id}", "Inspect a run", runs::show),
+        route(M::DELETE, "/v1/runs/{id}", "Delete a run", runs::delete),
         route(M::POST, "/v1/runs/{id}/cancel", "Cancel a run", runs::cancel),
         route(M::GET, "/v1/runs/{id}/events", "Follow a run's trace", runs::follow)
             .query::<runs::Following>()

@@ -110,7 +110,7 @@ pub async fn show(Target { server, owner, id }: Target) -> Result<Response, ApiE
 
 pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     let before = find(&server, &owner, &id).await?;
-    server.runs.cancel(&before.id).await?;
+    server.runs.cancel(&before.id, &owner).await?;
     let runs = server.runs.clone();
     // A run that was still waiting leaves no record.
     let cancelled =
@@ -119,6 +119,19 @@ pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, Ap
         Ok(describe_fully(&runs.find_unlisted_too(&before.id, &owner)?.unwrap_or_else(|| cancelled(before))))
     })
     .await
+}
+
+/// Also one that was made with `store: false`.
+pub async fn delete(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
+    let (runs, run) = (server.runs.clone(), ids::run_of(&id).ok_or_else(|| ApiError::not_found("run"))?);
+    let record =
+        blocking(move || runs.find_unlisted_too(&run, &owner)?.ok_or_else(|| ApiError::not_found("run"))).await?;
+    remove(server, record).await.map(|()| json_response(&json!({"id": id, "object": "run", "deleted": true})))
+}
+
+pub async fn remove(server: Arc<Server>, record: Record) -> Result<(), ApiError> {
+    server.runs.cancel(&record.id, &record.note.owner).await?;
+    blocking(move || Ok(server.runs.delete(&record)?)).await
 }
 
 pub async fn call(

@@ -9,7 +9,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use super::{ApiError, Checked, Server, job, json_response};
+use super::{ApiError, Checked, Server, blocking, job, json_response};
 
 pub async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
     server.refuse_if_stopping()?;
@@ -33,12 +33,16 @@ pub async fn health(State(server): State<Arc<Server>>) -> Result<Response, ApiEr
 pub async fn ready(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
     server.refuse_if_stopping()?;
     let full = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the queue is full");
-    server.runs.load()?.has_room.then(|| json_response(&json!({"status": "ready"}))).ok_or_else(full)
+    blocking(move || Ok(server.runs.load()?))
+        .await?
+        .has_room
+        .then(|| json_response(&json!({"status": "ready"})))
+        .ok_or_else(full)
 }
 
-pub async fn metrics(State(server): State<Arc<Server>>) -> Response {
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], server.runs.metrics_text())
-        .into_response()
+pub async fn metrics(State(server): State<Arc<Server>>) -> Result<Response, ApiError> {
+    let text = blocking(move || Ok(server.runs.metrics_text()?)).await?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response())
 }
 
 pub async fn list_models(State(server): State<Arc<Server>>) -> Response {

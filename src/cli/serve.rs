@@ -30,7 +30,6 @@ use crate::{
 const NO_BACKEND: u8 = 3;
 /// How long the replies to cancelled runs get to reach their clients.
 const LAST_WORDS: Duration = Duration::from_secs(2);
-const CANCELLING: Duration = Duration::from_secs(10);
 
 #[derive(PartialEq)]
 pub enum Browser {
@@ -136,7 +135,6 @@ async fn serve(
         }
     }
     closing.cancel();
-    // A remote run cannot be cancelled while the queue is out of reach.
-    let _ = tokio::time::timeout(if runs.is_remote() { CANCELLING } else { Duration::MAX }, runs.cancel_all()).await;
+    runs.cancel_all().await;
     let _ = tokio::time::timeout(LAST_WORDS, http).await;
 }

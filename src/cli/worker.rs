@@ -1,6 +1,12 @@
 //! `rhea worker`, and what makes `rhea serve` a front.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -17,12 +23,14 @@ use crate::{
     runs::{Surroundings, equipment},
 };
 
+const PREFIX: &str = ".scratch-";
 /// How long cancelled runs get to be recorded, if NATS is away.
 const LAST_WORDS: Duration = Duration::from_secs(10);
 
 /// Where a front keeps its copies and a worker its runs, apart from any that a server of its own has left.
 pub struct Scratch {
-    pub folder: TempDir,
+    /// With a lock on it, which goes when the process does.
+    pub folder: (TempDir, File),
     pub service: ServiceFlags,
     pub around: Surroundings,
     shared: Vec<PathBuf>,
@@ -39,28 +47,46 @@ impl Scratch {
             equipment::existing("--shared-workspace-root", &service.shared_workspace_root)?,
         );
         let folder = tempfile::Builder::new()
-            .prefix(".scratch-")
+            .prefix(PREFIX)
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .tempdir_in(&whole)?;
+        let lock = File::open(&folder)?;
+        lock.lock()?;
+        remove_abandoned(&whole);
         let around =
             Surroundings { protected: [vec![whole], endpoint.secret_files()].concat(), ..Surroundings::default() };
         let mut service = service.clone();
         service.api_runs_dir = folder.path().to_owned();
-        Ok(Self { service, folder, around, shared })
+        Ok(Self { service, folder: (folder, lock), around, shared })
     }
 
     pub async fn for_a_front(service: &ServiceFlags, settings: &Settings, endpoint: &Endpoint<'_>) -> Result<Self> {
-        ensure!(
-            settings.server_key_slots.is_empty(),
-            "SERVER_KEY_SLOTS cannot be kept with NATS_URL, where one queue serves all keys in order"
-        );
         let mut scratch = Self::new(service, endpoint)?;
-        scratch.around.host = Some(Arc::new(
-            Front::new(endpoint.connect().await?, Purpose::Serving { shared: scratch.shared.clone() }).await,
-        ));
-        tokio::spawn(Front::tidy(scratch.folder.path().to_owned()));
+        let purpose = Purpose::Serving { shared: scratch.shared.clone(), shares: crate::api::shares(settings)? };
+        scratch.around.host = Some(Arc::new(Front::new(endpoint.connect().await?, purpose).await?));
+        tokio::spawn(Front::tidy(scratch.folder.0.path().to_owned()));
         Ok(scratch)
     }
+}
+
+/// A new one may not be locked yet.
+fn remove_abandoned(runs_directory: &Path) {
+    let is_abandoned = |folder: File| {
+        folder
+            .metadata()
+            .and_then(|it| it.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LAST_WORDS))
+            && folder.try_lock().is_ok()
+    };
+    let scratches = runs_directory
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|it| it.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+    scratches
+        .filter(|it| File::open(it.path()).is_ok_and(is_abandoned))
+        .for_each(|it| drop(crate::sandbox::remove_tree(&it.path())));
 }
 
 /// Whoever only queues runs needs the model's name, and neither its address nor its key.
@@ -80,7 +106,9 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
             "NATS takes connections without credentials, so a run's commands could read and forge every run; have it demand them, or give --sandbox-network off"
         );
         service.max_queued_runs = service.max_concurrent_runs as u32;
-        let runs = Server::assemble((&service, &flags.agent), settings.clone(), around, true).await?.runs;
+        // The fronts keep the shares.
+let own = Arc::new(settings.with([("SERVER_KEY_SLOTS", String::new())])?);
+let runs = Server::assemble((&service, &flags.agent), own, around, true).await?.runs;
         if flags.check {
             return Ok(ExitCode::SUCCESS);
         }

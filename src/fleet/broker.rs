@@ -3,6 +3,7 @@
 use std::{
     io::{self, ErrorKind},
     path::PathBuf,
+    sync::atomic::{AtomicU32, Ordering},
     time::Duration,
 };
 
@@ -14,7 +15,7 @@ use async_nats::{
         self,
         consumer::{AckPolicy, PullConsumer, pull},
         message::StreamMessage,
-        object_store::{self, DeleteErrorKind, ObjectStore},
+        object_store::{self, DeleteErrorKind, GetErrorKind, ObjectStore},
         stream::{self, RawMessageBuilder, RawMessageErrorKind, Stream},
     },
 };
@@ -32,7 +33,9 @@ const MAX_INLINE_BYTES: usize = 512 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// An election takes up to nine seconds.
 const FRONTS_PATIENCE: Duration = Duration::from_secs(15);
+const HEARTBEATS_A_LEASE: u32 = 4;
 const RECONNECTING: Duration = Duration::from_secs(1);
+const MAX_MISSES: u32 = 25;
 const PAUSE: Duration = Duration::from_millis(200);
 const STALLED_DOWNLOAD: Duration = Duration::from_secs(5);
 
@@ -142,15 +145,7 @@ impl<'a> Endpoint<'a> {
                 discard: stream::DiscardPolicy::New,
                 ..Default::default()
             };
-            let queue = pull::Config {
-                durable_name: Some("workers".to_owned()),
-                filter_subject: format!("{name}.kept.job.>"),
-                ack_policy: AckPolicy::Explicit,
-                ack_wait: self.0.nats_lease,
-                max_ack_pending: -1,
-                max_waiting: 100_000,
-                ..Default::default()
-            };
+            let queue = consumer_config("workers", format!("{name}.kept.job.>"), self.0.nats_lease, -1);
             let queue = context.get_or_create_stream(config).await?.get_or_create_consumer("workers", queue).await?;
             let objects = match context.get_object_store(&name).await {
                 Ok(objects) => objects,
@@ -168,6 +163,19 @@ impl<'a> Endpoint<'a> {
         };
         let (stream, queue, objects) = persist(&client, Some(FRONTS_PATIENCE), set_up).await?;
         Ok(Broker { client, context, stream, objects, queue, name, patience: Some(FRONTS_PATIENCE) })
+    }
+}
+
+fn consumer_config(name: &str, filter_subject: String, ack_wait: Duration, max_ack_pending: i64) -> pull::Config {
+    let (durable_name, ack_policy) = (Some(name.to_owned()), AckPolicy::Explicit);
+    pull::Config {
+        durable_name,
+        filter_subject,
+        ack_policy,
+        ack_wait,
+        max_ack_pending,
+        max_waiting: 100_000,
+        ..Default::default()
     }
 }
 
@@ -198,12 +206,8 @@ impl Broker {
         Self { patience: None, ..self.clone() }
     }
 
-    pub(super) fn check_connection(&self) -> io::Result<()> {
-        if self.client.connection_state() == State::Connected {
-            Ok(())
-        } else {
-            Err(outage("there is no connection to NATS"))
-        }
+    pub(super) fn lease(&self) -> Duration {
+        self.queue.cached_info().config.ack_wait
     }
 
     /// Of what is stored.
@@ -239,6 +243,40 @@ impl Broker {
             name => self.bytes(name).await?,
         };
         Ok(Entry { sequence, kind: header(headers, KIND).to_owned(), payload })
+    }
+
+    pub(super) async fn payload_of(&self, message: &jetstream::Message) -> io::Result<Bytes> {
+        Ok(self.open(0, &message.headers.clone().unwrap_or_default(), message.payload.clone()).await?.payload)
+    }
+
+    /// Renews the message's lease while `work` goes on.
+    pub(super) async fn holding<T>(&self, message: &jetstream::Message, work: impl Future<Output = T>) -> T {
+        let heartbeat = async {
+            loop {
+                sleep(self.lease() / HEARTBEATS_A_LEASE).await;
+                let _ = message.ack_with(jetstream::AckKind::Progress).await;
+            }
+        };
+        tokio::select! {
+            done = Box::pin(work) => done,
+            never = heartbeat => never,
+        }
+    }
+
+    pub(super) async fn consumer_names(&self) -> io::Result<Vec<String>> {
+        self.persist(|| self.stream.consumer_names().try_collect()).await
+    }
+
+    /// It hands out at most `limit` messages that have not been acknowledged; -1 is no limit.
+    pub(super) async fn consumer(&self, name: &str, topics: &str, limit: i64) -> io::Result<PullConsumer> {
+        let config = consumer_config(name, self.subject(topics), self.lease(), limit);
+        self.persist(|| self.stream.create_consumer(config.clone())).await
+    }
+
+    /// A consumer's messages that wait, those at work, and the pulls that wait for one.
+    pub(super) async fn depth(&self, consumer: &PullConsumer) -> io::Result<[usize; 3]> {
+        let info = self.persist(|| consumer.get_info()).await?;
+        Ok([info.num_pending as usize, info.num_ack_pending, info.num_waiting])
     }
 
     async fn entry(&self, message: Option<StreamMessage>) -> io::Result<Option<Entry>> {
@@ -311,8 +349,14 @@ impl Broker {
     /// With the objects that its messages stand for. One by one, since a purge by subject makes the consumers of NATS 2.9
     /// skip other messages, which here are jobs.
     pub(super) async fn delete(&self, topic: &str) -> io::Result<()> {
+        self.delete_before(topic, u64::MAX).await
+    }
+
+    pub(super) async fn delete_before(&self, topic: &str, end: u64) -> io::Result<()> {
         let (subject, mut after) = (self.subject(topic), 0);
-        while let Some(message) = self.message(|ask| ask.next_by_subject(&subject).sequence(after + 1)).await? {
+        while let Some(message) =
+            self.message(|ask| ask.next_by_subject(&subject).sequence(after + 1)).await?.filter(|it| it.sequence < end)
+        {
             after = message.sequence;
             if let Some(name) = message.headers.get(OBJECT) {
                 self.remove(name.as_str()).await?;
@@ -340,8 +384,18 @@ impl Broker {
 
     /// Into a new file without a name.
     pub(super) async fn download(&self, name: &str) -> io::Result<std::fs::File> {
+        let misses = AtomicU32::new(0);
         let once = || async {
-            let (mut object, mut piece) = (self.objects.get(name).await.map_err(io::Error::other)?, vec![0; 1 << 17]);
+            let (mut object, mut piece) = match self.objects.get(name).await {
+                // It may be on its way to a replica.
+                Err(error)
+                    if error.kind() == GetErrorKind::NotFound
+                        && misses.fetch_add(1, Ordering::Relaxed) == MAX_MISSES =>
+                {
+                    return Ok(None);
+                }
+                found => (found.map_err(io::Error::other)?, vec![0; 1 << 17]),
+            };
             let mut file = tokio::fs::File::from_std(tempfile::tempfile()?);
             while object.info().size > 0
                 && let count @ 1.. = timeout(STALLED_DOWNLOAD, object.read(&mut piece)).await??
@@ -350,10 +404,9 @@ impl Broker {
             }
             file.flush().await?;
             let mut file = file.into_std().await;
-            io::Seek::rewind(&mut file).map(|()| file)
+            io::Seek::rewind(&mut file).map(|()| Some(file))
         };
-        // An object that is missing may be on its way to a replica, or gone for good.
-        persist(&self.client, Some(FRONTS_PATIENCE), once).await
+        self.persist(once).await?.ok_or_else(|| io::Error::other(format!("{name} is no longer in the object store")))
     }
 
     pub(super) async fn bytes(&self, name: &str) -> io::Result<Bytes> {

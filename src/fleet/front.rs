@@ -1,21 +1,24 @@
 //! The `Host` that hands runs to workers. It keeps nothing that another front could not fetch too.
 
 use std::{
+    collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
-    time::{Duration, SystemTime},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant, SystemTime},
 };
 
+use async_nats::jetstream::consumer::PullConsumer;
 use futures_util::{FutureExt, StreamExt, TryFutureExt, future::BoxFuture, stream};
 use serde_json::value::to_raw_value;
-use tokio::{runtime::Handle, sync::watch, task::spawn_blocking, time::sleep};
+use tokio::{runtime::Handle, task::spawn_blocking, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Broker, Conditions,
     log::{self, Ending, Log, Reader, Step},
-    order::{self, Order},
+    order::{self, Order, Stage},
+    shares,
     shelf::Uploads,
 };
 use crate::{
@@ -29,7 +32,8 @@ use crate::{
 };
 
 const MAX_INLINE_PARCEL_BYTES: usize = 64 << 10;
-const POLL: Duration = Duration::from_secs(1);
+const AMPLE_ROOM: usize = 1000;
+const ROOM_LASTS: Duration = Duration::from_millis(500);
 const CANCEL_AGAIN: Duration = Duration::from_millis(500);
 /// Within this time a key's run is still being queued, even if it cannot be found.
 const CLAIM_SECONDS: i64 = 20;
@@ -37,7 +41,7 @@ const COPIES_KEPT_FOR: Duration = Duration::from_secs(600);
 
 pub enum Purpose {
     /// Under these canonical folders, every worker sees the same files.
-    Serving { shared: Vec<PathBuf> },
+    Serving { shared: Vec<PathBuf>, shares: HashMap<Owner, usize> },
     /// Each run's directory and workspace come back, and it leaves nothing behind.
     Evaluating(Conditions),
 }
@@ -46,8 +50,10 @@ pub enum Purpose {
 pub struct Front {
     broker: Broker,
     purpose: Arc<Purpose>,
-    /// Jobs that wait, jobs at work, and workers that wait; or why that is not known.
-    depth: watch::Receiver<Result<[usize; 3], String>>,
+    /// By owner.
+    shares: Arc<HashMap<String, PullConsumer>>,
+    /// When the queue was last seen to be far from full.
+    roomy_at: Arc<Mutex<Option<Instant>>>,
 }
 
 /// On the blocking pool.
@@ -55,25 +61,38 @@ pub(super) fn wait<T>(work: impl Future<Output = T>) -> T {
     Handle::current().block_on(work)
 }
 
-async fn depth(broker: &Broker) -> Result<[usize; 3], String> {
-    let info = broker.queue.get_info().await.map_err(|why| format!("the queue cannot be reached: {why}"))?;
-    Ok([info.num_pending as usize, info.num_ack_pending, info.num_waiting])
-}
-
 impl Front {
-    pub async fn new(broker: Broker, purpose: Purpose) -> Self {
-        let (sender, receiver) = watch::channel(depth(&broker).await);
-        let front = Self { broker: broker.clone(), purpose: Arc::new(purpose), depth: receiver };
-        tokio::spawn(async move {
-            while sender.send(depth(&broker).await).is_ok() {
-                sleep(POLL).await;
-            }
-        });
-        front
+    pub async fn new(broker: Broker, purpose: Purpose) -> io::Result<Self> {
+        let shares = if let Purpose::Serving { shares, .. } = &purpose {
+            shares::enforce(&broker, shares).await?
+        } else {
+            HashMap::new()
+        };
+        // An evaluation has no client to send away.
+        let broker = if matches!(purpose, Purpose::Evaluating(_)) { broker.without_giving_up() } else { broker };
+        Ok(Self { broker, purpose: Arc::new(purpose), shares: Arc::new(shares), roomy_at: Arc::default() })
     }
 
-    pub fn has_workers(&self) -> bool {
-        self.depth.borrow().as_ref().is_ok_and(|[_, working, waiting]| working + waiting > 0)
+    pub async fn has_workers(&self) -> io::Result<bool> {
+        self.broker.depth(&self.broker.queue).await.map(|[_, working, waiting]| working + waiting > 0)
+    }
+
+    /// A look at the queue is spared while the last one, just now, found it far from full. Blocks.
+    fn has_room(&self, runs: &Runs, owner: &Owner) -> io::Result<bool> {
+        let (most, roomy_at) =
+            (runs.options.max_queued, || self.roomy_at.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(consumer) = self.shares.get(owner.as_str()) {
+            let [held, passed_on, _] = wait(self.broker.depth(consumer))?;
+            if held + passed_on >= consumer.cached_info().config.max_ack_pending as usize + most {
+                return Ok(false);
+            }
+        }
+        if roomy_at().is_some_and(|time| time.elapsed() < ROOM_LASTS) {
+            return Ok(true);
+        }
+        let Load { queued, has_room, .. } = self.load(runs)?;
+        *roomy_at() = (queued + AMPLE_ROOM <= most).then(Instant::now);
+        Ok(has_room)
     }
 
     /// Clears a server's runs directory of the copies that have not been used lately. It never returns.
@@ -95,7 +114,16 @@ impl Front {
     }
 
     async fn order(&self, id: &RunId, owner: &Owner) -> io::Result<Option<Order>> {
-        self.broker.last(&order::topic(owner, id)).await?.map(|entry| Order::read(&entry.payload)).transpose()
+        for stage in Stage::ALL {
+            if let Some(entry) = self.broker.last(&stage.topic(owner, id)).await? {
+                return Order::read(&entry.payload).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn is_deleted(&self, id: &RunId) -> io::Result<bool> {
+        Ok(matches!(Log::new(&self.broker, id).last().await?, Some(Step::Ended(ending)) if ending.is_erased))
     }
 
     /// The job is accepted once this has returned. Blocks.
@@ -109,7 +137,7 @@ impl Front {
             },
         );
         let is_shared = |path: &Path| {
-            matches!(&*self.purpose, Purpose::Serving { shared } if shared.iter().any(|root| path.starts_with(root)))
+            matches!(&*self.purpose, Purpose::Serving { shared, .. } if shared.iter().any(|root| path.starts_with(root)))
                 && !path.starts_with(&runs.options.directory)
         };
         let (shared_workspace, may_be_retried) =
@@ -128,7 +156,8 @@ impl Front {
             if let Some(previous) = &note.previous {
                 broker.append(&format!("next.{previous}.{id}"), 0, "next", Default::default()).await?;
             }
-            let (topic, note) = (order::topic(&note.owner, id), Note { outputs: None, ..note });
+            let stage = if self.shares.contains_key(note.owner.as_str()) { Stage::Held } else { Stage::Queued };
+            let (topic, note) = (stage.topic(&note.owner, id), Note { outputs: None, ..note });
             let order = Order {
                 version: order::VERSION,
                 id: id.to_string(),
@@ -146,7 +175,7 @@ impl Front {
 
     async fn await_end(
         &self,
-        id: &RunId,
+        (id, owner): (&RunId, &Owner),
         mut reader: Reader,
         mut watcher: Option<Box<dyn Sink>>,
         cancel: CancellationToken,
@@ -163,26 +192,30 @@ impl Front {
                 }
             }
         };
-        let stopping = cancel.cancelled().then(|()| self.stop(id)).and_then(|()| std::future::pending());
-        tokio::select! {
-            report = reading => report,
-            failed = stopping => failed,
+        let mut reading = std::pin::pin!(reading);
+        match cancel.run_until_cancelled(&mut reading).await {
+            Some(report) => report,
+            None => self.stop(id, owner).and_then(|()| reading).await,
         }
     }
 
     /// Returns once the run has ended.
-    async fn stop(&self, id: &RunId) -> io::Result<()> {
+    async fn stop(&self, id: &RunId, owner: &Owner) -> io::Result<()> {
         let mut log = Log::new(&self.broker, id);
         if log.append(Step::ended(&Report::unstarted(Outcome::Cancelled), None)).await? {
-            return Ok(());
+            let Some(order) = self.order(id, owner).await? else { return Ok(()) };
+            self.broker.append(&Stage::Withdrawn.topic(owner, id), 0, "job", to_json(&order).into()).await?;
+            self.broker.delete(&Stage::Queued.topic(owner, id)).await?;
+            return self.broker.delete(&Stage::Held.topic(owner, id)).await;
         }
-        let mut pause = CANCEL_AGAIN / 32;
+        let (mut pause, mut heard) = (CANCEL_AGAIN / 32, Instant::now());
         while !matches!(log.last().await?, Some(Step::Ended(_)) | None) {
-            self.broker
-                .client
-                .publish(log::control(&self.broker, id), Default::default())
-                .await
-                .map_err(io::Error::other)?;
+            if log::hail(&self.broker, id, "cancel").await {
+                heard = Instant::now();
+            } else if heard.elapsed() > self.broker.lease() {
+                // No worker may be free to find that out.
+                log.append(Step::Ended(Box::default())).await?;
+            }
             sleep(pause).await;
             pause = CANCEL_AGAIN.min(pause * 2);
         }
@@ -201,12 +234,12 @@ impl Front {
     }
 
     async fn forget(&self, id: &RunId, owner: &Owner) -> io::Result<()> {
-        let archive = if let Some(Step::Ended(ending)) = Log::new(&self.broker, id).last().await? {
+        let archive = if let Some(Step::Ended(ending)) = Log::new(&self.broker, id).erase().await? {
             ending.archive
         } else {
             None
         };
-        for topic in [order::topic(owner, id), format!("next.{id}.*"), log::topic(id)] {
+        for topic in Stage::ALL.map(|stage| stage.topic(owner, id)).into_iter().chain([format!("next.{id}.*")]) {
             self.broker.delete(&topic).await?;
         }
         for name in [order::parcel_object(id.as_str()), order::luggage_object(id.as_str())].iter().chain(&archive) {
@@ -237,16 +270,16 @@ impl Host for Front {
         watcher: Option<Box<dyn Sink>>,
     ) -> Result<Ticket, StartError> {
         let is_a_trial = matches!(*self.purpose, Purpose::Evaluating(_));
-        if !is_a_trial && !self.load(runs)?.has_room {
+        if !is_a_trial && !self.has_room(runs, &job.owner)? {
             return Err(StartError::QueueFull);
         }
-        let (is_detached, workspace) = (job.keeping.is_detached, given_workspace(&job));
+        let (is_detached, workspace, owner) = (job.keeping.is_detached, given_workspace(&job), job.owner.clone());
         // The run goes on through an outage, so whoever waits for it does too.
-        let reader = wait(Log::new(&self.broker.without_giving_up(), &id).read(true))?.from_the_start();
+        let reader = wait(Log::new(&self.broker.without_giving_up(), &id).read(true))?.before_its_run();
         self.queue(runs, &id, job)?;
         let (front, shared, run) = (self.clone(), runs.clone(), id.clone());
         Ok(runs.await_elsewhere(id, is_detached, async move |cancel| {
-            let report = front.await_end(&run, reader, watcher, cancel).await?;
+            let report = front.await_end((&run, &owner), reader, watcher, cancel).await?;
             if is_a_trial {
                 spawn_blocking(move || front.bring_back(&shared, &run, workspace.as_deref())).await??;
             }
@@ -263,7 +296,9 @@ impl Host for Front {
             None => (State::Queued, false),
             Some(Step::Begun(_) | Step::Rows(_)) => (State::Running, true),
             Some(Step::Ended(ending)) => match *ending {
-                Ending { report: Some(report), archive } => (State::Ended(Box::new(report.into())), archive.is_some()),
+                Ending { report: Some(report), archive, .. } => {
+                    (State::Ended(Box::new(report.into())), archive.is_some())
+                }
                 Ending { report: None, .. } => (State::Interrupted, true),
             },
         };
@@ -272,7 +307,10 @@ impl Host for Front {
     }
 
     fn ids(&self, owner: &Owner, after: Option<&RunId>) -> io::Result<Option<Box<dyn Iterator<Item = RunId>>>> {
-        let mut names = wait(self.broker.names_under(&format!("job.{}", owner.as_str())))?;
+        let each = Stage::ALL.map(async |stage| self.broker.names_under(&stage.topics_of(owner.as_str())).await);
+        let mut names = wait(futures_util::future::try_join_all(each))?.concat();
+        names.sort();
+        names.dedup();
         names.truncate(after.map_or(names.len(), |after| names.partition_point(|name| **name < *after.as_str())));
         Ok(Some(Box::new(names.into_iter().rev().filter_map(|name| RunId::parse(&name)))))
     }
@@ -298,8 +336,8 @@ impl Host for Front {
             .boxed()
     }
 
-    fn cancel<'a>(&'a self, _: &'a Runs, id: &'a RunId) -> BoxFuture<'a, io::Result<()>> {
-        self.stop(id).boxed()
+    fn cancel<'a>(&'a self, _: &'a Runs, id: &'a RunId, owner: &'a Owner) -> BoxFuture<'a, io::Result<()>> {
+        self.stop(id, owner).boxed()
     }
 
     fn fetch(&self, runs: &Runs, id: &RunId) -> io::Result<()> {
@@ -333,11 +371,18 @@ impl Host for Front {
         let topic = format!("key.{}", claim.key);
         let last = wait(self.broker.last(&topic))?;
         let earlier = last.as_ref().and_then(|entry| claim.read(&String::from_utf8_lossy(&entry.payload)));
-        if earlier.is_some_and(|(other, _)| (id.created - other.created).num_seconds() < CLAIM_SECONDS) {
+        if let Some((other, _)) =
+            earlier.filter(|(other, _)| (id.created - other.created).num_seconds() < CLAIM_SECONDS)
+            && !wait(self.is_deleted(&other))?
+        {
             return Ok(false);
         }
         Ok(wait(self.broker.append(&topic, last.map_or(0, |entry| entry.sequence), "key", claim.line(id).into()))?
             .is_some())
+    }
+
+    fn release(&self, claim: &Claim) -> io::Result<()> {
+        wait(self.broker.delete(&format!("key.{}", claim.key)))
     }
 
     fn shelf(&self, runs: &Runs, owner: &Owner) -> Box<dyn Shelf> {
@@ -345,9 +390,7 @@ impl Host for Front {
     }
 
     fn load(&self, runs: &Runs) -> io::Result<Load> {
-        self.broker.check_connection()?;
-        let [queued, working, waiting] =
-            self.depth.borrow().clone().map_err(|why| io::Error::new(io::ErrorKind::NotConnected, why))?;
+        let [queued, working, waiting] = wait(self.broker.depth(&self.broker.queue))?;
         Ok(Load { queued, working, has_room: queued < runs.options.max_queued || waiting > 0 })
     }
 }

@@ -18,6 +18,7 @@ use crate::{
 };
 
 const AFTER: &str = "Nats-Expected-Last-Subject-Sequence";
+const HAIL_TIMEOUT: Duration = Duration::from_secs(2);
 const SEQUENCE: &str = "Rhea-Sequence";
 /// An echo can be lost, so a reader who hears none looks at the stream, ever less often.
 const SILENCE: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(16));
@@ -36,6 +37,8 @@ pub struct Ending {
     pub report: Option<StoredReport>,
     /// The object that has the run's directory.
     pub archive: Option<String>,
+    /// The run has been deleted.
+    pub is_erased: bool,
 }
 
 /// A place in a log, from which to read or write.
@@ -53,18 +56,24 @@ pub struct Reader {
     has_ended: bool,
 }
 
-pub fn topic(id: &RunId) -> String {
+fn topic(id: &RunId) -> String {
     format!("log.{id}")
 }
 
-/// Where a run's worker listens. A request there is answered while it lives, and any other message cancels the run.
+/// Whether the run's worker lives. Any `words` cancel the run.
+pub async fn hail(broker: &Broker, id: &RunId, words: &'static str) -> bool {
+    let request = async_nats::Request::new().payload(words.into()).timeout(Some(HAIL_TIMEOUT));
+    broker.client.send_request(control(broker, id), request).await.is_ok()
+}
+
+/// Where a run's worker listens.
 pub fn control(broker: &Broker, id: &RunId) -> String {
     broker.channel(&format!("control.{id}"))
 }
 
 impl Step {
     pub fn ended(report: &Report, archive: Option<String>) -> Self {
-        Self::Ended(Box::new(Ending { report: Some(report.to_stored()), archive }))
+        Self::Ended(Box::new(Ending { report: Some(report.to_stored()), archive, is_erased: false }))
     }
 }
 
@@ -109,6 +118,25 @@ impl Log {
         Ok(true)
     }
 
+    /// Returns once someone else has written since this place.
+    pub async fn overtaken(&self) -> io::Result<()> {
+        loop {
+            tokio::time::sleep(self.broker.lease() / 4).await;
+            if self.broker.next(&topic(&self.id), self.at).await?.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Leaves only an empty ending, so that a worker that still holds the job cannot begin it. Returns the real one.
+    pub async fn erase(&mut self) -> io::Result<Option<Step>> {
+        let last = self.last().await?;
+        if self.append(Step::Ended(Box::new(Ending { is_erased: true, ..Ending::default() }))).await? {
+            self.broker.delete_before(&topic(&self.id), self.at).await?;
+        }
+        Ok(last)
+    }
+
     /// Without `waits` it gives only what is there by now.
     pub async fn read(self, waits: bool) -> io::Result<Reader> {
         let echoes =
@@ -119,7 +147,7 @@ impl Log {
 
 impl Reader {
     /// For a run that has not been queued yet.
-    pub fn from_the_start(self) -> Self {
+    pub fn before_its_run(self) -> Self {
         Self { is_behind: false, ..self }
     }
 

@@ -9,6 +9,7 @@ mod broker;
 mod front;
 mod log;
 mod order;
+mod shares;
 mod shelf;
 mod worker;
 

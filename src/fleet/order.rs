@@ -12,6 +12,15 @@ use crate::{
 };
 
 pub const VERSION: u64 = 1;
+/// They describe its backend, or cap what it spends. They hold unless an evaluation gives its own.
+const OF_THE_WORKER: [&str; 6] = [
+    "API_PROTOCOL",
+    "MAX_INPUT_TOKENS",
+    "OMIT_GENERATE_PARAMS",
+    "IMAGE_PART_TOKEN_ESTIMATE",
+    "MAX_RUN_COST",
+    "MAX_RUN_TOKENS",
+];
 
 #[derive(Deserialize, Serialize)]
 pub struct Order {
@@ -37,8 +46,32 @@ pub struct Conditions {
     has_network: bool,
 }
 
-pub fn topic(owner: &Owner, id: &RunId) -> String {
-    format!("job.{}.{id}", owner.as_str())
+/// Where an order is kept, which decides who gets it.
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Queued,
+    /// Until its owner's share has room.
+    Held,
+    /// It was cancelled before it began, and no longer counts as waiting.
+    Withdrawn,
+}
+
+impl Stage {
+    /// In the order in which to look for a run.
+    pub const ALL: [Self; 3] = [Self::Queued, Self::Held, Self::Withdrawn];
+
+    pub fn topics_of(self, owner: &str) -> String {
+        let name = match self {
+            Self::Queued => "job",
+            Self::Held => "held",
+            Self::Withdrawn => "withdrawn",
+        };
+        format!("{name}.{owner}")
+    }
+
+    pub fn topic(self, owner: &Owner, id: &RunId) -> String {
+        format!("{}.{id}", self.topics_of(owner.as_str()))
+    }
 }
 
 pub fn parcel_object(id: &str) -> String {
@@ -85,9 +118,10 @@ impl Conditions {
             .into_iter()
             .flatten()
             .map(|pattern| format!("(?:{pattern})"));
-        let values = PROFILE_SETTINGS.map(|name| (name, theirs(name).unwrap_or_default().to_owned()));
-        let settings =
-            settings.with(values.into_iter().chain([("BLOCKED_URLS", blocked.collect::<Vec<_>>().join("|"))]));
+        let decided =
+            PROFILE_SETTINGS.into_iter().filter(|name| theirs(name).is_some() || !OF_THE_WORKER.contains(name));
+        let values = decided.map(|name| (name, theirs(name).unwrap_or_default().to_owned()));
+        let settings = settings.with(values.chain([("BLOCKED_URLS", blocked.collect::<Vec<_>>().join("|"))]));
         let flags = AgentFlags {
             tool: self.tools.clone(),
             extra_tool: self.extra_tools.clone(),

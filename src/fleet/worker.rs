@@ -2,11 +2,11 @@
 
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
-use async_nats::{
-    Request,
-    jetstream::{AckKind, Message},
+use async_nats::jetstream::{AckKind, Message};
+use futures_util::{
+    FutureExt, StreamExt, TryStreamExt,
+    future::{Either, select},
 };
-use futures_util::{StreamExt, TryStreamExt};
 use moka::future::Cache;
 use tokio::{
     sync::Semaphore,
@@ -22,16 +22,18 @@ use super::{
 };
 use crate::{
     agent::profile::Profile,
+    agent::{Failure, Outcome},
     config::AgentFlags,
-    runs::{Equipment, Report, RunId, Runs, Surroundings, Ticket},
+    runs::{Equipment, Report, Rows, RunId, Runs, Surroundings, Ticket},
     sandbox,
 };
 
 const MAX_ATTEMPTS: u32 = 3;
 /// Also how long a stop can wait for a pull to end.
 const PULL_FOR: Duration = Duration::from_secs(2);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
-const HEARTBEATS_A_LEASE: u32 = 4;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// How often a job goes back for another worker, before one that is unfit for it fails it.
+const MAX_REFUSALS: i64 = 10;
 const SET_UPS_KEPT: u64 = 64;
 
 pub struct Worker {
@@ -46,6 +48,13 @@ pub struct Worker {
     pub draining: CancellationToken,
     /// Those at work are cancelled.
     pub stopping: CancellationToken,
+}
+
+#[derive(Clone, Copy)]
+struct Terms {
+    attempt: u32,
+    may_be_retried: bool,
+    is_a_trial: bool,
 }
 
 impl Worker {
@@ -92,22 +101,12 @@ impl Worker {
         }
         jobs.close();
         jobs.wait().await;
-        let _ = timeout(PROBE_TIMEOUT, self.broker.client.flush()).await;
+        let _ = timeout(FLUSH_TIMEOUT, self.broker.client.flush()).await;
     }
 
     async fn take(self: &Arc<Self>, message: &Message) {
-        let heartbeat = async {
-            loop {
-                sleep(self.broker.queue.cached_info().config.ack_wait / HEARTBEATS_A_LEASE).await;
-                let _ = message.ack_with(AckKind::Progress).await;
-            }
-        };
-        let reply = tokio::select! {
-            settled = Box::pin(self.settle(message)) => settled,
-            never = heartbeat => never,
-        };
         // A job that gets no reply comes again when its lease is up.
-        match reply {
+        match self.broker.holding(message, self.settle(message)).await {
             Ok(Some(reply)) => drop(message.ack_with(reply).await),
             Ok(None) => {}
             Err(why) => tracing::warn!("{}: {why}", message.subject),
@@ -119,17 +118,21 @@ impl Worker {
         if self.draining.is_cancelled() {
             return Ok(Some(AckKind::Nak(None)));
         }
-        let order = Order::read(
-            &self.broker.open(0, &message.headers.clone().unwrap_or_default(), message.payload.clone()).await?.payload,
-        )?;
+        let order = Order::read(&self.broker.payload_of(message).await?)?;
         let id = RunId::parse(&order.id).ok_or_else(|| io::Error::other("this is no run's id"))?;
+        if let Err(why) = self.set_up(&order).await
+            && message.info().is_ok_and(|info| info.delivered <= MAX_REFUSALS)
+        {
+            tracing::warn!(run = %id, "it goes back to the queue: {why}");
+            return Ok(Some(AckKind::Nak(Some(PULL_FOR / 2))));
+        }
         let (mut log, mut last) = (Log::new(&self.broker, &id), None);
         loop {
             let attempt = match last {
                 None => Some(1),
                 Some(Step::Ended(_)) => return Ok(Some(AckKind::Ack)),
                 // It was only NATS that was away.
-                Some(_) if self.is_alive_elsewhere(&id).await => return Ok(None),
+                Some(_) if log::hail(&self.broker, &id, "").await => return Ok(None),
                 Some(Step::Begun(attempt)) if order.may_be_retried && attempt < MAX_ATTEMPTS => Some(attempt + 1),
                 Some(_) => None,
             };
@@ -143,7 +146,7 @@ impl Worker {
                 let recorded = self.carry_out(&id, order, attempt, &mut log, control).await;
                 let folder = self.runs.directory(&id).root;
                 spawn_blocking(move || sandbox::remove_tree(&folder));
-                return Ok(recorded?.then_some(AckKind::Ack));
+                return Ok(Some(if recorded? { AckKind::Ack } else { AckKind::Nak(None) }));
             }
             drop(control);
             last = log.last().await?;
@@ -153,15 +156,7 @@ impl Worker {
         }
     }
 
-    async fn is_alive_elsewhere(&self, id: &RunId) -> bool {
-        self.broker
-            .client
-            .send_request(log::control(&self.broker, id), Request::new().timeout(Some(PROBE_TIMEOUT)))
-            .await
-            .is_ok()
-    }
-
-    /// False if another worker has taken the run over.
+    /// False if the run is for another worker to end.
     async fn carry_out(
         self: &Arc<Self>,
         id: &RunId,
@@ -173,17 +168,22 @@ impl Worker {
         let cancel = self.stopping.child_token();
         let listen = async {
             while let Some(message) = control.next().await {
-                match message.reply {
-                    Some(inbox) => drop(self.broker.client.publish(inbox, Default::default()).await),
-                    None => cancel.cancel(),
+                if !message.payload.is_empty() {
+                    cancel.cancel();
+                }
+                if let Some(inbox) = message.reply {
+                    let _ = self.broker.client.publish(inbox, Default::default()).await;
                 }
             }
             std::future::pending().await
         };
-        let (is_quiet, has_luggage) = (order.may_be_retried, order.has_luggage);
+        let (terms, has_luggage) = (
+            Terms { attempt, may_be_retried: order.may_be_retried, is_a_trial: order.trial.is_some() },
+            order.has_luggage,
+        );
         let work = async {
             let recorded = match self.begin(id, order).await {
-                Ok((runs, ticket)) => self.record(&runs, ticket, (attempt, is_quiet), log, &cancel).await?,
+                Ok((runs, ticket)) => self.record(&runs, ticket, terms, log, &cancel).await?,
                 Err(why) => {
                     log.append(Step::ended(&Report::broken(format!("the worker could not begin the run: {why}")), None))
                         .await?
@@ -201,13 +201,6 @@ impl Worker {
     }
 
     async fn begin(self: &Arc<Self>, id: &RunId, order: Order) -> io::Result<(Arc<Runs>, Ticket)> {
-        if order.shared_workspace.as_ref().is_some_and(|path| {
-            !(self.shared.iter().any(|root| path.starts_with(root))
-                && path.canonicalize().is_ok_and(|real| real == *path)
-                && self.runs.equipment.reach.protected_within(path).is_none())
-        }) {
-            return Err(io::Error::other("workspace-root is not a folder under its --shared-workspace-root"));
-        }
         let (runs, profile) = self.set_up(&order).await?;
         if order.has_luggage {
             self.broker.unpack(&order::luggage_object(id.as_str()), runs.directory(id).root).await?;
@@ -220,7 +213,18 @@ impl Worker {
         spawn_blocking(start).await?
     }
 
-    async fn set_up(&self, Order { note, trial, .. }: &Order) -> io::Result<(Arc<Runs>, Arc<Profile>)> {
+    async fn set_up(
+        &self,
+        Order { note, trial, shared_workspace, .. }: &Order,
+    ) -> io::Result<(Arc<Runs>, Arc<Profile>)> {
+        let is_shared = |path: &PathBuf| {
+            self.shared.iter().any(|root| path.starts_with(root))
+                && path.canonicalize().is_ok_and(|real| real == *path)
+                && self.runs.equipment.reach.protected_within(path).is_none()
+        };
+        if !shared_workspace.iter().all(is_shared) {
+            return Err(io::Error::other("workspace-root is not a folder under its --shared-workspace-root"));
+        }
         let Some(trial @ (source, conditions)) = trial else {
             let profiles = &self.runs.equipment.profiles;
             let usual = profiles.for_model(&note.model).map_err(io::Error::other)?;
@@ -265,51 +269,84 @@ impl Worker {
     async fn record(
         &self,
         runs: &Runs,
-        mut ticket: Ticket,
-        (attempt, is_quiet): (u32, bool),
+        ticket: Ticket,
+        terms: Terms,
         log: &mut Log,
         cancel: &CancellationToken,
     ) -> io::Result<bool> {
         let id = ticket.id.clone();
-        let mut tell = async |waits: bool| {
-            let mut batches = runs.rows(&id, waits);
-            while let Some(rows) = batches.try_next().await? {
-                if !log.append(Step::Rows(rows.join("\n") + "\n")).await? {
-                    tracing::warn!(run = %id, "another worker has taken it over");
-                    cancel.cancel();
-                    return Ok(false);
-                }
+        let mut finish = std::pin::pin!(self.finish(runs, ticket, terms, cancel));
+        let (is_ours, (report, archive)) = if terms.may_be_retried {
+            match select(finish.as_mut(), Box::pin(log.overtaken())).await {
+                Either::Left((finished, _)) => (true, finished),
+                Either::Right((_, finish)) => (false, (cancel.cancel(), finish.await).1),
             }
-            io::Result::Ok(true)
+        } else {
+            let tell = tell(runs.rows(&id, true), log).inspect(|is_ours| {
+                if !matches!(is_ours, Ok(true)) {
+                    cancel.cancel()
+                }
+            });
+            let (is_ours, finished) = tokio::join!(tell, finish);
+            (is_ours?, finished)
         };
-        let finish = async {
-            let mut report = match cancel.run_until_cancelled(ticket.report()).await {
-                Some(report) => report,
-                None => runs.cancel(&id).await.map(|()| ticket.report())?.await,
-            };
-            report.during_shutdown = self.stopping.is_cancelled();
-            let (directory, name) = (runs.directory(&id), format!("{id}/{attempt}.tar.gz"));
-            // The records come first, so that a huge workspace cannot crowd them out.
-            let parts = [directory.trace, directory.outputs, directory.default_workspace]
-                .into_iter()
-                .filter(|path| path.exists());
-            let parts = parts.map(|path| (path.file_name().unwrap_or_default().to_string_lossy().into_owned(), path));
-            let cut = self.broker.put_archive(&name, parts.collect()).await?;
-            report
-                .warnings
-                .extend(cut.iter().map(|part| {
-                    format!("{part} was not kept whole: a run may leave 1 GiB, in files that can be read")
-                }));
-            io::Result::Ok((report, name))
-        };
-        let (is_ours, (report, archive)) =
-            tokio::try_join!(async { if is_quiet { Ok(true) } else { tell(true).await } }, finish)?;
-        let is_ours = is_ours
-            && (!is_quiet || tell(false).await?)
-            && log.append(Step::ended(&report, Some(archive.clone()))).await?;
-        if !is_ours {
+        let goes_back = terms.may_be_retried
+            && terms.attempt < MAX_ATTEMPTS
+            && report.during_shutdown
+            && matches!(report.outcome, Outcome::Cancelled);
+        let is_recorded = is_ours
+            && !goes_back
+            && (!terms.may_be_retried || tell(runs.rows(&id, false), log).await?)
+            && log.append(Step::ended(&report, archive.clone())).await?;
+        if let Some(archive) = archive.filter(|_| !is_recorded) {
+            tracing::warn!(run = %id, "it is for another worker to end");
             self.broker.remove(&archive).await?;
         }
-        Ok(is_ours)
+        Ok(is_recorded)
     }
+
+    /// Waits for the run's end, and stores its directory. Returns the name of that too.
+    async fn finish(
+        &self,
+        runs: &Runs,
+        mut ticket: Ticket,
+        terms: Terms,
+        cancel: &CancellationToken,
+    ) -> (Report, Option<String>) {
+        let (id, owner) = (ticket.id.clone(), Default::default());
+        let mut report = match cancel.run_until_cancelled(ticket.report()).await {
+            Some(report) => report,
+            None => tokio::join!(ticket.report(), runs.cancel(&id, &owner)).0,
+        };
+        report.during_shutdown = self.stopping.is_cancelled();
+        let (directory, name) = (runs.directory(&id), format!("{id}/{}.tar.gz", terms.attempt));
+        // The records come first, so that a huge workspace cannot crowd them out.
+        let parts =
+            [directory.trace, directory.outputs, directory.default_workspace].into_iter().filter(|path| path.exists());
+        let parts = parts.map(|path| (path.file_name().unwrap_or_default().to_string_lossy().into_owned(), path));
+        let (archive, loss) = match self.broker.put_archive(&name, parts.collect()).await {
+            Ok(cut) => (
+                Some(name),
+                cut.first()
+                    .map(|part| format!("{part} was not kept whole: a run may leave 1 GiB, in files that can be read")),
+            ),
+            Err(why) => (None, Some(format!("the run's files could not be kept: {why}"))),
+        };
+        match loss {
+            // Checks on what is left of a workspace could pass.
+            Some(why) if terms.is_a_trial => report.outcome = Outcome::Failed(Failure::Internal(why)),
+            loss => report.warnings.extend(loss),
+        }
+        (report, archive)
+    }
+}
+
+/// False if another worker has written meanwhile.
+async fn tell(mut batches: Rows, log: &mut Log) -> io::Result<bool> {
+    while let Some(rows) = batches.try_next().await? {
+        if !log.append(Step::Rows(rows.join("\n") + "\n")).await? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

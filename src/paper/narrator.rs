@@ -90,9 +90,8 @@ impl Sink for Narrator {
                 _ => {}
             },
             Event::ModelCall(call) if call.attempt.result.is_err_and(|error| error.fault != Fault::Cancelled) => {
-                if std::mem::take(&mut story.arriving).1 > 0 {
-                    story.write("\n\n[The model's reply broke off.]\n\n");
-                }
+                let (_, sent) = std::mem::take(&mut story.arriving);
+                story.write(if sent > 0 { "\n\n[The model's reply broke off.]\n\n" } else { "" });
             }
             _ => {}
         }

@@ -66,7 +66,7 @@ impl Host for Here {
         live::follow(runs.trace_path(id), runs.live.get(id).filter(|_| waits).map(|live| live.phase.subscribe()))
     }
 
-    fn cancel<'a>(&'a self, runs: &'a Runs, id: &'a RunId) -> BoxFuture<'a, io::Result<()>> {
+    fn cancel<'a>(&'a self, runs: &'a Runs, id: &'a RunId, _: &'a Owner) -> BoxFuture<'a, io::Result<()>> {
         async move {
             if let Some(live) = runs.live.get(id) {
                 live.cancel.cancel();

@@ -45,7 +45,7 @@ pub trait Host: Send + Sync {
     fn rows(&self, runs: &Runs, id: &RunId, waits: bool) -> Rows;
 
     /// Returns once the run has ended.
-    fn cancel<'a>(&'a self, runs: &'a Runs, id: &'a RunId) -> BoxFuture<'a, io::Result<()>>;
+    fn cancel<'a>(&'a self, runs: &'a Runs, id: &'a RunId, owner: &'a Owner) -> BoxFuture<'a, io::Result<()>>;
 
     /// Sees to it that what there is of the run's directory is in the runs directory.
     fn fetch(&self, runs: &Runs, id: &RunId) -> io::Result<()>;
@@ -61,8 +61,12 @@ pub trait Host: Send + Sync {
     /// False if another request has just claimed it.
     fn claim(&self, claim: &Claim, id: &RunId) -> io::Result<bool>;
 
+    /// After a refusal. A key whose run cannot be found is free anyway, though perhaps not at once.
+    fn release(&self, _claim: &Claim) -> io::Result<()> {
+        Ok(())
+    }
+
     fn shelf(&self, runs: &Runs, owner: &Owner) -> Box<dyn Shelf>;
 
-    /// Does not block.
     fn load(&self, runs: &Runs) -> io::Result<Load>;
 }

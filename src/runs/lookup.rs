@@ -79,8 +79,8 @@ impl Runs {
     }
 
     /// Returns once the run has ended. One that has ended already is left as it is.
-    pub async fn cancel(&self, id: &RunId) -> io::Result<()> {
-        self.host.cancel(self, id).await
+    pub async fn cancel(&self, id: &RunId, owner: &Owner) -> io::Result<()> {
+        self.host.cancel(self, id, owner).await
     }
 
     /// Before anything in the run's directory is read.

@@ -60,14 +60,13 @@ impl Metrics {
 }
 
 impl Runs {
-    /// In the OpenMetrics text format.
-    pub fn metrics_text(&self) -> String {
-        if let Ok(load) = self.load() {
-            self.metrics.queued.set(load.queued as i64);
-            self.metrics.working.set(load.working as i64);
-        }
+    /// In the OpenMetrics text format. Blocks.
+    pub fn metrics_text(&self) -> std::io::Result<String> {
+        let load = self.load()?;
+        self.metrics.queued.set(load.queued as i64);
+        self.metrics.working.set(load.working as i64);
         let mut text = String::new();
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.metrics.registry);
-        text
+        Ok(text)
     }
 }

@@ -27,6 +27,7 @@ use std::{
     collections::HashMap,
     path::PathBuf,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 pub use conversation::UPLOADS_FOLDER;
@@ -48,6 +49,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use voting::Voting;
 
 use self::{admission::Admission, metrics::Metrics};
+
+const REMOTE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Options {
     /// Canonical.
@@ -104,6 +107,7 @@ impl Runs {
         self.host.is_remote()
     }
 
+    /// Blocks.
     pub fn load(&self) -> std::io::Result<Load> {
         self.host.load(self)
     }
@@ -122,6 +126,8 @@ impl Runs {
     /// Cancels every run, and returns when all have recorded that.
     pub async fn cancel_all(&self) {
         self.cancel_all.cancel();
-        self.drain().await;
+        // A remote run cannot be cancelled while the queue is out of reach.
+        let _ =
+            tokio::time::timeout(if self.is_remote() { REMOTE_PATIENCE } else { Duration::MAX }, self.drain()).await;
     }
 }

@@ -148,14 +148,21 @@ impl Runs {
         watcher: Option<Box<dyn Sink>>,
     ) -> Result<Ticket, StartError> {
         let lock = &self.claiming[claim.key.bytes().map(usize::from).sum::<usize>() % self.claiming.len()];
-        let _one_at_a_time = lock.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
-            let id = self.host.new_id();
+            let (one_at_a_time, id) = (lock.lock().unwrap_or_else(PoisonError::into_inner), self.host.new_id());
             match self.rejoin(claim, &job.owner)? {
                 Some(ticket) => return Ok(ticket),
-                None if self.host.claim(claim, &id)? => return self.host.start(self, id, job, watcher),
-                None => std::thread::sleep(CLAIM_AGAIN),
+                None if self.host.claim(claim, &id)? => {
+                    let started = self.host.start(self, id, job, watcher);
+                    return if matches!(started, Err(StartError::QueueFull)) {
+                        self.host.release(claim).map_err(Into::into).and(started)
+                    } else {
+                        started
+                    };
+                }
+                None => drop(one_at_a_time),
             }
+            std::thread::sleep(CLAIM_AGAIN);
         }
     }
 

@@ -14,7 +14,7 @@ use rustix::process::Signal;
 use crate::support::*;
 
 const API_TESTS: [&str; 6] = ["chat::", "client_tools::", "endings::", "files_api::", "responses_api::", "runs_api::"];
-const OF_ONE_PROCESS: [&str; 11] = [
+const OF_ONE_PROCESS: [&str; 9] = [
     // They look into its runs directory.
     "an_answer_sums_usage",
     "a_trace_that_cannot_be_written",
@@ -25,10 +25,8 @@ const OF_ONE_PROCESS: [&str; 11] = [
     "after_the_drain_or_at_ctrl_c",
     "sigterm_lets_working_runs_end",
     "a_crash_leaves_them_failed",
-    // They need its exact count of what waits, or its shares.
-    "a_full_queue_gets_429",
+    // It reads its log and counters.
     "operators_get_metrics",
-    "each_key_has_its_share",
 ];
 
 fn on(cluster: &Cluster) -> Setup {
@@ -104,6 +102,45 @@ fn a_worker_drains_and_a_front_without_nats_is_not_ready() {
     cluster.nodes[0].kill().unwrap();
     eventually(|| rhea.get("/v1/ready").status == 503);
     assert_eq!([rhea.post(json!({})), rhea.get(&run), rhea.get("/v1/files")].map(|reply| reply.status), [503; 3]);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_run_that_may_be_retried_outlives_a_stop_and_ends_on_a_worker_that_was_replaced() {
+    let cluster = Cluster::with(1, "authorization { user: rhea, password: open-sesame-1 }").unwrap();
+    let it = on(&cluster);
+    let ([first, second, third], naps) =
+        ([0, 1, 2].map(|_| it.program("worker --drain-seconds 0")), [0, 1, 2].map(|_| Nap::new()));
+    it.backend.script(naps.iter().map(|nap| bash(&nap.0)));
+    let (first, rhea) = (Node::start(first), it.start());
+    let run = in_background(&rhea, json!({"retry-interrupted": true}));
+    eventually(|| naps[0].is_running());
+    first.signal(Signal::TERM);
+    let second = Node::start(second);
+    eventually(|| naps[1].is_running());
+    second.signal(Signal::STOP);
+    let third = Node::start(third);
+    eventually(|| naps[2].is_running());
+    second.signal(Signal::CONT);
+    eventually(|| !naps[1].is_running());
+    drop((second, third));
+    assert_eq!(rhea.send("POST", &format!("{run}/cancel"), &[], "").json["status"], "interrupted");
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_rollout_keeps_the_workers_backend_and_is_not_scored_on_a_part_of_its_files() {
+    let cluster = Cluster::with(1, "authorization { user: rhea, password: open-sesame-1 }").unwrap();
+    let it = on(&cluster).file(
+        "d.jsonl",
+        json!({"question": "Do.", "files": {"a": ""}, "checks": [{"check": "absent", "path": "big"}]}).to_string(),
+    );
+    let mut own = it.program("worker");
+    own.env("OMIT_GENERATE_PARAMS", "top_p");
+    let _worker = Node::start(own);
+    it.always(|request| if texts(request, "tool").is_empty() { bash("truncate -s 2G big") } else { say("done") });
+    has(it.pipe("eval d.jsonl -o out", "").exits(1), "not kept whole");
+    assert!(it.backend.requests()[0].get("top_p").is_none());
 }
 
 #[test]

@@ -35,6 +35,12 @@ fn runs_are_listed_inspected_and_followed() {
     ["runs?limit=0", "runs?limit=x", "runs?after=x", "runs/%FF"]
         .iter()
         .for_each(|bad| _ = rhea.get(&format!("/v1/{bad}")).error(400));
+
+    let unstored = rhea.respond([say("x")], json!({"store": false}));
+    for id in [&made[0], unstored.id()] {
+        assert_eq!([0, 1].map(|_| rhea.send("DELETE", &format!("/v1/runs/{id}"), &[], "").status), [200, 404]);
+    }
+    assert_eq!(ids(&rhea.get("/v1/runs").json), [&made[2], &made[1]]);
 }
 
 #[test]
@@ -115,6 +121,7 @@ fn each_key_has_its_own_runs_and_files() {
         "POST responses/ID/cancel",
         "GET files/FILE/content",
         "DELETE files/FILE",
+        "DELETE runs/ID",
         "DELETE responses/ID",
     ] {
         let (method, path) = route.split_once(' ').unwrap();

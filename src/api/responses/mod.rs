@@ -121,14 +121,13 @@ pub async fn retrieve(
 }
 
 pub async fn cancel(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
-    server.runs.cancel(&stored(&server, &owner, &id).await?.0.id).await?;
+    server.runs.cancel(&stored(&server, &owner, &id).await?.0.id, &owner).await?;
     let (record, shell) = with_shell(&server, &owner, &id).await?;
     view(&server, &record, &shell).await
 }
 
 pub async fn delete(Target { server, owner, id }: Target) -> Result<Response, ApiError> {
     let run = stored(&server, &owner, &id).await?.0;
-    server.runs.cancel(&run.id).await?;
-    blocking(move || server.runs.delete(&run).map_err(ApiError::from)).await?;
+    super::runs::remove(server, run).await?;
     Ok(json_response(&json!({"id": id, "object": "response", "deleted": true})))
 }

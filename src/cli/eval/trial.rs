@@ -96,8 +96,8 @@ impl Trial {
 
     async fn front(&self, settings: &Settings, endpoint: &Endpoint<'_>) -> Result<Arc<dyn Host>> {
         let conditions = Conditions::of(settings, &self.agent, equipment::role_prompts(&self.agent)?);
-        let front = Front::new(endpoint.connect().await?, Purpose::Evaluating(conditions)).await;
-        if !front.has_workers() {
+        let front = Front::new(endpoint.connect().await?, Purpose::Evaluating(conditions)).await?;
+        if !front.has_workers().await? {
             tracing::warn!("NATS_URL is set, so the rollouts wait for a `rhea worker`, and none seems to be there");
         }
         Ok(Arc::new(front))

@@ -93,18 +93,22 @@ impl Setup {
 }
 
 impl Rhea {
-    /// The first front's copies of the runs' directories.
+    /// The first front's copies of the directories of the runs that have begun.
     pub(super) fn fetched_runs(&self) -> Vec<PathBuf> {
         let copy = |run: &Value| {
             let route = format!("/v1/runs/{}", run["id"].as_str().unwrap());
-            ["events", "files"]
-                .iter()
-                .for_each(|part| drop(self.send_to(self.port, "GET", &format!("{route}/{part}"), &[], "")));
+            self.send_to(self.port, "GET", &format!("{route}/files"), &[], "");
             let folders = fs::read_dir(self.home.join("api_runs"))
                 .unwrap()
                 .map(|folder| folder.unwrap().path().join(run["id"].as_str().unwrap()));
             folders.into_iter().find(|folder| folder.exists()).unwrap_or_default()
         };
-        self.get("/v1/runs?limit=10000").json["data"].as_array().unwrap().iter().map(copy).collect()
+        self.get("/v1/runs?limit=10000").json["data"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|run| !run["workspace"].is_null())
+            .map(copy)
+            .collect()
     }
 }

@@ -281,6 +281,7 @@ impl Rhea {
     }
 
     pub fn signal(&self, signal: rustix::process::Signal) {
+        self.others.last().iter().for_each(|front| front.signal(signal));
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
     }
 
