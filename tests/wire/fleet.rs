@@ -182,6 +182,24 @@ fn an_evaluation_brings_its_files_and_settings_to_the_workers() {
     assert_eq!(it.home.join("out/traces").read_dir().unwrap().count(), 40);
 }
 
+/// How many each log has, read from the stream itself.
+fn endings_in(cluster: &Cluster) -> HashMap<String, usize> {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let login = async_nats::ConnectOptions::with_user_and_password("rhea".into(), "open-sesame-1".into());
+        let client = login.connect(cluster.url.split(',').collect::<Vec<_>>()).await.unwrap();
+        let (stream, mut endings, mut after) =
+            (async_nats::jetstream::new(client).get_stream_no_info("rhea").await.unwrap(), HashMap::new(), 0);
+        while let Ok(entry) =
+            stream.raw_message_builder().next_by_subject("rhea.kept.log.*").sequence(after + 1).send().await
+        {
+            *endings.entry(entry.subject.to_string()).or_default() +=
+                usize::from(entry.headers.get("Rhea-Kind").unwrap().as_str() == "ended");
+            after = entry.sequence;
+        }
+        endings
+    })
+}
+
 /// `RHEA_TEST_RUNS` sets how many.
 #[test]
 #[ignore = "needs nats-server"]
@@ -274,6 +292,8 @@ fn through_failures_every_run_has_one_outcome_and_no_follower_a_gap() {
         .iter()
         .map(|run| (run["id"].as_str().unwrap().to_owned(), run["status"].clone()));
     assert_eq!((outcomes.len(), listed.collect::<HashMap<_, _>>()), (total, outcomes.clone()));
+    let endings = endings_in(&cluster);
+    assert!(endings.len() == total && endings.values().all(|count| *count == 1), "{endings:?}");
     let mut once = HashSet::new();
     for task in it.backend.requests().iter().filter(|request| texts(request, "tool").is_empty()).map(question) {
         assert!(once.insert(task.clone()) || task.ends_with(['0', '2', '4', '6', '8']), "{task} ran twice");
