@@ -16,7 +16,10 @@ use std::{
     net::TcpStream,
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -116,6 +119,8 @@ impl Setup {
             client,
             own: Some((self.command, self.folder)),
             others,
+            was_first: false.into(),
+            is_alone: false.into(),
         }
     }
 }
@@ -132,6 +137,9 @@ pub struct Rhea {
     client: Client,
     /// Workers, and then a second front, which gets half the requests.
     others: Vec<Node>,
+    was_first: AtomicBool,
+    /// A test that signals the server goes on with that one.
+    is_alone: AtomicBool,
     own: Option<(Command, TempDir)>,
 }
 
@@ -144,8 +152,9 @@ pub fn request(fields: Value) -> Value {
 
 impl Rhea {
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Reply {
+        let takes_turns = !self.is_alone.load(Relaxed) && self.was_first.fetch_not(Relaxed);
         self.send_to(
-            self.others.last().filter(|_| fastrand::bool()).map_or(self.port, Node::port),
+            self.others.last().filter(|_| takes_turns).map_or(self.port, Node::port),
             method,
             path,
             headers,
@@ -281,7 +290,7 @@ impl Rhea {
     }
 
     pub fn signal(&self, signal: rustix::process::Signal) {
-        self.others.last().iter().for_each(|front| front.signal(signal));
+        self.is_alone.store(true, Relaxed);
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
     }
 
