@@ -16,6 +16,8 @@ use crate::{
 
 const RUNS_A_SECOND: u32 = 500;
 const RUNS: usize = 10_000;
+/// The disk stalls now and then, whoever is writing, so each server takes each place in the order.
+const ROUNDS: usize = 3;
 
 pub async fn run(rust_peers: Option<&Path>) -> Result<()> {
     let workload = Arc::new(Workload {
@@ -29,9 +31,12 @@ pub async fn run(rust_peers: Option<&Path>) -> Result<()> {
         "\n| At {RUNS_A_SECOND} runs/s | Between turns, p50 ms | p99 ms | Whole run, p50 ms | p99 ms \
          |\n|---|---|---|---|---|"
     );
-    for (name, command) in [("Rhea", server::rhea().to_vec())].into_iter().chain(others) {
+    let servers: Vec<_> = [("Rhea", server::rhea().to_vec())].into_iter().chain(others).collect();
+    for (name, command) in (0..ROUNDS).flat_map(|round| servers.iter().cycle().skip(round).take(servers.len())) {
+        // No server waits for what the one before it wrote.
+        rustix::fs::sync();
         let backend = Backend::start(workload.clone(), 0.0).await?;
-        let server = Arc::new(Server::start(&command, &backend, &workload).await?);
+        let server = Arc::new(Server::start(command, &backend, &workload).await?);
         let (mut clock, mut runs) = (interval(Duration::from_secs(1) / RUNS_A_SECOND), Vec::new());
         for _ in 0..RUNS {
             clock.tick().await;

@@ -35,6 +35,7 @@ use crate::config::{ENV_FILE, Settings};
 const USAGE_ERROR: u8 = 2;
 const FAILURE: u8 = 1;
 const INTERRUPTED: u8 = 130;
+const DESCRIPTORS_AT_START: i32 = 4096;
 
 /// A tool-using research agent behind an OpenAI-compatible endpoint
 #[derive(Parser)]
@@ -129,6 +130,8 @@ fn complain(error: &anyhow::Error) {
 fn allow_many_descriptors() {
     let descriptors = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
+    // Once there are threads, each doubling of the kernel's table stops them all for milliseconds.
+    let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), DESCRIPTORS_AT_START - 1);
 }
 
 fn settings() -> Result<Arc<Settings>> {

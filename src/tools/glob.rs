@@ -1,6 +1,6 @@
 use std::{path::Path, sync::Arc};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -81,8 +81,9 @@ fn split(pattern: &str) -> (&str, &str) {
     pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1))
 }
 
-pub fn compile(pattern: &str) -> Result<GlobMatcher, ToolError> {
+/// A set of one, since a set matches the usual patterns without compiling a regular expression.
+pub fn compile(pattern: &str) -> Result<GlobSet, ToolError> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    glob.map(|glob| glob.compile_matcher())
+    glob.and_then(|glob| GlobSet::new([glob]))
         .or_else(|error| mistake(format!("{error}. Use a pattern such as `**/*.py`.")))
 }

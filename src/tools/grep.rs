@@ -1,4 +1,4 @@
-use std::{io, sync::Arc};
+use std::{io, path::Path, sync::Arc};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -46,7 +46,15 @@ impl Tool for Grep {
 
 fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationToken) -> Called {
     let names = arguments.glob.as_deref().filter(|names| !names.is_empty());
-    let names = names.map(|names| glob::compile(&format!("**/{}", names.trim_start_matches("./")))).transpose()?;
+    // As in ripgrep, which models know.
+    let excludes = names.is_some_and(|names| names.starts_with('!'));
+    let names = names.map(|names| names.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/'));
+    let names = names.map(|names| glob::compile(&format!("**/{names}"))).transpose()?;
+    let is_left_out = |path: &Path| match &names {
+        Some(names) if excludes => path.ancestors().take_while(|it| *it != "").any(|it| names.is_match(it)),
+        Some(names) => !names.is_match(path),
+        None => false,
+    };
     let start = context.workspace.locate(arguments.path.as_deref().unwrap_or(""), Intent::Read)?;
     let is_folder = start.is_folder()?;
     // A file that is asked for by name is searched whatever it holds, since a crash can leave NULs in a log.
@@ -72,7 +80,7 @@ fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationTo
     for found in start.walk(usize::MAX).take_while(|_| is_folder && !abandoned.is_cancelled()) {
         let searched = match found.fault {
             Some(fault) => Err(found.place.explain(fault)),
-            None if found.is_folder || names.as_ref().is_some_and(|names| !names.is_match(found.subpath())) => Ok(()),
+            None if found.is_folder || is_left_out(found.subpath()) => Ok(()),
             // A link to a file counts if it leads somewhere that may be read.
             None if found.is_link => context
                 .workspace

@@ -162,7 +162,11 @@ fn grep_finds_text_however_it_is_stored() {
     has(&grep(json!({"pattern": "needle", "max_results": 1})), "More lines match");
     has(&grep(json!({"pattern": "f("})), "backslash");
     has(&grep(json!({"pattern": "needle", "path": "c.bin"})), ": needle");
-    has(&grep(json!({"pattern": "needle", "glob": "!*.log"})), "No file matches `glob`");
+    has(&grep(json!({"pattern": "needle", "glob": "*.log"})), "No file matches `glob`");
+    for excluded in ["!wide.*", "!b", "!b/", "!b/**"] {
+        let found = grep(json!({"pattern": "needle", "glob": excluded}));
+        assert!(found.contains("needle") && !found.contains("wide.txt:"), "{excluded}: {found}");
+    }
 }
 
 #[test]

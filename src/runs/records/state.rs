@@ -25,10 +25,11 @@ use crate::{
 const BETWEEN_THE_LISTS: &[u8] = b"],\n\"messages\":[";
 
 pub struct StateFile {
-    /// Opened for each write, since a run that waits should hold few descriptors.
     path: PathBuf,
-    /// Until the first.
+    /// Closed while the model is asked, since a run that waits should hold few descriptors.
     file: Option<File>,
+    /// The model had the last word, so the next write comes soon.
+    has_reply: bool,
     /// Where `pending` goes.
     offset: u64,
     length: u64,
@@ -95,6 +96,7 @@ impl StateFile {
         Ok(Self {
             path,
             file,
+            has_reply: false,
             offset: 0,
             length: 0,
             compactions,
@@ -113,6 +115,7 @@ impl StateFile {
             .failed_results
             .extend(matches!(&entry.message, Message::Tool(result) if result.failed).then_some(self.messages));
         self.messages += 1;
+        self.has_reply = matches!(entry.message, Message::Assistant(_));
     }
 
     /// The messages are written anew, which costs no more than the trim itself did.
@@ -175,7 +178,7 @@ impl Sink for StateFile {
             file.set_len(end)?;
         }
         (self.offset, self.length, self.is_stale) = (self.offset + lasting as u64, end, false);
-        self.pending = Vec::new();
+        (self.pending, self.file) = (Vec::new(), self.has_reply.then_some(file));
         Ok(())
     }
 }
