@@ -74,6 +74,7 @@ pub fn run(flags: ServeFlags, browser: Browser) -> Result<ExitCode> {
             if browser != Browser::Leave {
                 show_app(listener.local_addr()?, browser);
             }
+            let _log = log::write_behind();
             serve(listener, server, signals, flags.drain_seconds).await;
         }
         Ok(ExitCode::SUCCESS)

@@ -90,6 +90,7 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
             }
             LogFormat::Json => tracing::info!(slots = service.max_concurrent_runs, "working"),
         }
+        let _log = log::write_behind();
         let stop = async {
             let drain = async {
                 worker.draining.cancel();

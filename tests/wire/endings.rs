@@ -138,3 +138,23 @@ fn commands_are_bounded_and_are_the_first_to_be_killed() {
     let own = rustix::process::getrlimit(rustix::process::Resource::Nproc).current.unwrap_or(u64::MAX);
     assert!((50..own).contains(&results[2].lines().last().unwrap().parse().unwrap()));
 }
+
+#[test]
+fn a_log_that_nobody_reads_stops_neither_runs_nor_the_end() {
+    use std::io::{BufRead, BufReader};
+
+    let it = setup().env("DEBUG_AGENT", "true");
+    it.always(|_| say(&"word ".repeat(50)));
+    let mut server = it.program("serve --port 0").spawn().unwrap();
+    let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let url = log.find_map(|line| Some(line.strip_prefix("rhea: listening on ")?.to_owned())).unwrap();
+    let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    // A pipe holds 64 KiB, and each run logs over one.
+    let answered = (0..150).all(|_| {
+        let reply = client.post(format!("{url}/chat/completions")).json(&request(json!({}))).send();
+        reply.is_ok_and(|reply| reply.status() == 200)
+    });
+    let signal = if answered { rustix::process::Signal::TERM } else { rustix::process::Signal::KILL };
+    rustix::process::kill_process(rustix::process::Pid::from_child(&server), signal).unwrap();
+    assert!(server.wait().unwrap().success() && answered);
+}

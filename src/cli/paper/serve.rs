@@ -9,7 +9,7 @@ use clap::Args;
 use super::{Confinement, StudioFlags};
 use crate::{
     api::{Access, Connection},
-    cli::{listening, signals::unless_interrupted},
+    cli::{listening, log, signals::unless_interrupted},
     config::Secret,
     paper::{
         Environment, Store,
@@ -106,6 +106,7 @@ async fn serve(address: SocketAddr, router: Router) -> Result<()> {
     let listener = listening::listen(address)?;
     let served = unless_interrupted(async {
         eprintln!("rhea: listening on http://{}/", listener.local_addr()?);
+        let _log = log::write_behind();
         axum::serve(listener, router.into_make_service_with_connect_info::<Connection>()).await
     });
     Ok(served.await?.transpose().map(drop)?)
