@@ -37,7 +37,7 @@ impl Tool for Glob {
                     return mistake(format!("`{}` is a file. Give a folder as `path`.", folder.shown()));
                 }
                 let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
-                let wants_folders = arguments.include_dirs || arguments.pattern.ends_with('/');
+                let only_folders = arguments.pattern.ends_with('/');
                 let mut closed = None;
                 let mut matches = folder
                     .walk(depth)
@@ -46,7 +46,10 @@ impl Tool for Glob {
                         closed = closed.take().or_else(|| found.fault.as_ref().map(|_| found.place.shown()));
                         found.fault.is_none()
                     })
-                    .filter(|found| (wants_folders || !found.is_folder) && matcher.is_match(found.subpath()))
+                    .filter(
+                        |found| if found.is_folder { only_folders || arguments.include_dirs } else { !only_folders },
+                    )
+                    .filter(|found| matcher.is_match(found.subpath()) || found.subpath() == pattern)
                     .filter(|found| found.place.is_present());
 
                 let mut text = String::new();
@@ -57,12 +60,14 @@ impl Tool for Glob {
                     }
                 }
                 if text.is_empty() {
-                    let deeper = if depth == 1 {
+                    let hint = if pattern.contains('[') {
+                        " A bracket in a name is written `\\[`.".to_owned()
+                    } else if depth == 1 {
                         format!(" To look in subfolders too, use `**/{pattern}`.")
                     } else {
                         String::new()
                     };
-                    text = format!("No file matches.{deeper} {}", folder.describe_folder(""));
+                    text = format!("No file matches.{hint} {}", folder.describe_folder(""));
                 } else if matches.next().is_some() {
                     text += "[More files match. Narrow the pattern or raise max_results.]";
                 }

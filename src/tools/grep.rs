@@ -1,5 +1,6 @@
 use std::{io, path::Path, sync::Arc};
 
+use globset::GlobSet;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
@@ -46,15 +47,7 @@ impl Tool for Grep {
 
 fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationToken) -> Called {
     let names = arguments.glob.as_deref().filter(|names| !names.is_empty());
-    // As in ripgrep, which models know.
-    let excludes = names.is_some_and(|names| names.starts_with('!'));
-    let names = names.map(|names| names.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/'));
-    let names = names.map(|names| glob::compile(&format!("**/{names}"))).transpose()?;
-    let is_left_out = |path: &Path| match &names {
-        Some(names) if excludes => path.ancestors().take_while(|it| *it != "").any(|it| names.is_match(it)),
-        Some(names) => !names.is_match(path),
-        None => false,
-    };
+    let names = names.map(|names| Names::new(names, &context.workspace.folders.root)).transpose()?;
     let start = context.workspace.locate(arguments.path.as_deref().unwrap_or(""), Intent::Read)?;
     let is_folder = start.is_folder()?;
     // A file that is asked for by name is searched whatever it holds, since a crash can leave NULs in a log.
@@ -80,7 +73,11 @@ fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationTo
     for found in start.walk(usize::MAX).take_while(|_| is_folder && !abandoned.is_cancelled()) {
         let searched = match found.fault {
             Some(fault) => Err(found.place.explain(fault)),
-            None if found.is_folder || is_left_out(found.subpath()) => Ok(()),
+            None if found.is_folder
+                || names.as_ref().is_some_and(|names| !names.admit(found.subpath(), &found.place)) =>
+            {
+                Ok(())
+            }
             // A link to a file counts if it leads somewhere that may be read.
             None if found.is_link => context
                 .workspace
@@ -100,6 +97,33 @@ fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationTo
         }
     }
     Ok(findings.report(arguments).into())
+}
+
+/// Which files to search.
+struct Names {
+    globs: GlobSet,
+    /// As after ripgrep's `!`, which models know.
+    excludes: bool,
+    has_folders: bool,
+}
+
+impl Names {
+    fn new(given: &str, workspace: &Path) -> Result<Self, ToolError> {
+        let names = Path::new(given.trim_prefix("!"));
+        let names = names.strip_prefix(workspace).unwrap_or(names).to_string_lossy();
+        let names = names.trim_prefix("./").trim_matches('/');
+        let is_a_list = !names.contains('{') && names.contains(',') && names.split(',').all(|it| it.contains('*'));
+        let names = if is_a_list { &format!("{{{}}}", names.replace(", ", ",")) } else { names };
+        let globs = glob::compile(&format!("**/{names}"))?;
+        Ok(Self { globs, excludes: given.starts_with('!'), has_folders: names.contains('/') })
+    }
+
+    /// Folders in the pattern may count from the workspace, and not from where the search starts.
+    fn admit(&self, below_start: &Path, file: &Place) -> bool {
+        let is_named = self.globs.is_match(below_start) || (self.has_folders && self.globs.is_match(file.shown()));
+        let mut folders = below_start.ancestors().skip(1).take_while(|folder| !folder.is_empty());
+        if self.excludes { !is_named && !folders.any(|folder| self.globs.is_match(folder)) } else { is_named }
+    }
 }
 
 fn compile(arguments: &Arguments) -> Result<RegexMatcher, ToolError> {

@@ -7,12 +7,17 @@ use crate::text::excerpt;
 const FORM: &str = "A hunk is a line `@@ -START,COUNT +START,COUNT @@`, then lines that each begin with a space \
                     (kept), `-` (removed) or `+` (added).";
 
+/// What the envelopes of Git and `apply_patch` can say beyond changes to lines.
+const FILE_ORDERS: [&str; 4] = ["*** Move to:", "*** Add File:", "*** Delete File:", "rename to "];
+
 pub struct Patch<'a>(Vec<Hunk<'a>>);
 
 #[derive(Default)]
 struct Hunk<'a> {
     /// The start and count of the old lines, as the header gives them.
     stated: Option<(usize, usize)>,
+    /// Lines that the hunk comes after, as in `@@ class A:` and then `@@ def f():`.
+    anchors: Vec<&'a str>,
     lines: Vec<(Mark, &'a str)>,
     /// Set by `\ No newline at end of file`.
     ends_with_newline: Option<bool>,
@@ -27,10 +32,14 @@ enum Mark {
 
 impl<'a> Patch<'a> {
     pub fn parse(text: &'a str) -> Result<Self, String> {
-        let mut lines: Vec<&str> = text.lines().skip_while(|line| !line.starts_with("@@")).collect();
+        let mut lines: Vec<&str> = text.lines().collect();
+        if let Some(order) = lines.iter().find(|line| FILE_ORDERS.iter().any(|order| line.starts_with(order))) {
+            return Err(format!("`{}` cannot be done: a patch only changes lines.", excerpt(order, 80)));
+        }
+        lines.drain(..preamble(&lines));
         while lines.pop_if(|line| line.is_empty() || line.starts_with("```") || line.starts_with("*** End")).is_some() {
         }
-        let hunks = lines.chunk_by(|_, next| !next.starts_with("@@")).map(Hunk::parse);
+        let hunks = lines.chunk_by(|line, next| !is_a_header(next) || is_a_header(line)).map(Hunk::parse);
         let patch = Self(hunks.collect::<Result<_, _>>()?);
         if patch.removed() + patch.added().count() == 0 {
             return Err(format!("The patch changes nothing. {FORM}"));
@@ -91,20 +100,37 @@ impl<'a> Patch<'a> {
     }
 }
 
+fn is_a_header(line: &str) -> bool {
+    line.starts_with("@@")
+}
+
+/// How many lines come before the first hunk, which need not have a header.
+fn preamble(lines: &[&str]) -> usize {
+    let mut rest = lines;
+    loop {
+        rest = match rest {
+            [old, new, rest @ ..] if old.starts_with("--- ") && new.starts_with("+++ ") => rest,
+            [line, rest @ ..] if !is_a_header(line) && !line.starts_with([' ', '-', '+']) => rest,
+            _ => return lines.len() - rest.len(),
+        }
+    }
+}
+
 fn ending(line: &[u8]) -> Option<&'static [u8]> {
     [&b"\r\n"[..], b"\n"].into_iter().find(|ending| line.ends_with(ending))
 }
 
 impl<'a> Hunk<'a> {
     fn parse(lines: &[&'a str]) -> Result<Self, String> {
-        let range =
-            lines[0].trim_start_matches(['@', ' ']).strip_prefix('-').and_then(|rest| rest.split([' ', '@']).next());
+        let (headers, mut body) = lines.split_at(lines.iter().take_while(|line| is_a_header(line)).count());
+        let headers: Vec<&str> = headers.iter().map(|line| line.trim_matches('@').trim()).collect();
+        let range = headers.last().and_then(|header| header.strip_prefix('-')?.split([' ', '@']).next());
         let stated = range.and_then(|range| {
             let (start, count) = range.split_once(',').unwrap_or((range, "1"));
             Some((start.parse().ok()?, count.parse().ok()?))
         });
-        let mut hunk = Self { stated, ..Self::default() };
-        let mut body = &lines[1..];
+        let anchors = headers.into_iter().filter(|header| stated.is_none() && !header.is_empty()).collect();
+        let mut hunk = Self { stated, anchors, ..Self::default() };
         // Blank lines between hunks are layout.
         while let [rest @ .., ""] = body {
             body = rest;
@@ -148,11 +174,17 @@ impl<'a> Hunk<'a> {
         {
             return Ok(at);
         }
-        match index.find(&wanted).as_slice() {
+        let (anchor, is_sure) = index.anchor(&self.anchors).unwrap_or_default();
+        // The anchor may be one of the hunk's own lines.
+        match index.find(&wanted, (anchor + 1).saturating_sub(old.len())).as_slice() {
             [only] => Ok(*only),
+            [nearest, ..] if is_sure => Ok(*nearest),
+            [] if anchor > 0 && !index.find(&wanted, 0).is_empty() => {
+                Err(format!("does not match after line {}, which its header names.", anchor + 1))
+            }
             [] => {
                 let absent =
-                    old.iter().take(50).find(|line| index.find(&comparable([line.as_bytes()], |_| {})).is_empty());
+                    old.iter().take(50).find(|line| index.find(&comparable([line.as_bytes()], |_| {}), 0).is_empty());
                 let why = match absent {
                     Some(line) => format!("the file has no line `{}`", crate::text::head(line, 200)),
                     None => format!("the lines from `{}` on do not follow each other in the file", excerpt(first, 80)),
@@ -180,11 +212,24 @@ impl Index {
         Self { text: comparable(lines.iter().copied(), |start| starts.push(start)), starts }
     }
 
-    /// The first few lines at which `wanted` starts.
-    fn find(&self, wanted: &str) -> Vec<usize> {
+    /// The line of the last anchor, and whether it can be no other. `None` if they are only remarks.
+    fn anchor(&self, anchors: &[&str]) -> Option<(usize, bool)> {
+        let mut lines = self.text.lines().skip(1).map(str::trim).enumerate();
+        anchors.iter().fold(None, |outer, anchor| {
+            let mut ahead = lines.clone();
+            let Some((at, _)) = ahead.find(|(_, line)| line.starts_with(anchor)) else { return outer };
+            lines = ahead.clone();
+            let is_sure = outer.is_some_and(|(_, is_sure)| is_sure) || !ahead.any(|(_, it)| it.starts_with(anchor));
+            Some((at, is_sure))
+        })
+    }
+
+    /// The first few lines, from `first` on, at which `wanted` starts.
+    fn find(&self, wanted: &str, first: usize) -> Vec<usize> {
         let finder = memmem::Finder::new(wanted);
         let next = |from: usize| finder.find(&self.text.as_bytes()[from..]).map(|offset| from + offset);
-        let offsets = std::iter::successors(next(0), |last| next(last + 1)).take(6);
+        let offsets =
+            std::iter::successors(self.starts.get(first).copied().and_then(next), |last| next(last + 1)).take(6);
         offsets.filter_map(|offset| self.starts.binary_search(&offset).ok()).collect()
     }
 }
@@ -227,7 +272,7 @@ mod tests {
         }
 
         #[test]
-        fn any_patch_applies_or_explains(patch in "(@@( -[0-3](,[0-2])?)?\n([ +\\-\\\\]?[aé]?\n){0,4}){0,3}", file in "([aé]?\r?\n?){0,5}") {
+        fn any_patch_applies_or_explains(patch in "((@@( -[0-3](,[0-2])?| a)?\n){0,2}([ +\\-\\\\]?[aé]?\n){0,4}){0,3}", file in "([aé]?\r?\n?){0,5}") {
             match Patch::parse(&patch).and_then(|patch| patch.apply(file.as_bytes())) {
                 Ok(result) => prop_assert!(String::from_utf8(result).is_ok()),
                 Err(why) => prop_assert!(why.ends_with('.')),

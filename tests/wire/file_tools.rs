@@ -82,7 +82,7 @@ fn write_makes_folders_and_overwrites_only_when_told() {
 fn edit_keeps_every_other_byte() {
     let rhea = start();
     let patch = "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+B\n";
-    let cases: [(&[u8], &str, &[u8]); 10] = [
+    let cases: [(&[u8], &str, &[u8]); 15] = [
         (b"\xef\xbb\xbfa\r\nb\r\nc\n", patch, b"\xef\xbb\xbfa\r\nB\r\nc\n"),
         (b"a  \nb\ncaf\xe9", patch, b"a  \nB\ncaf\xe9"),
         (&utf16("a\r\nb\r\né"), patch, &utf16("a\r\nB\r\né")),
@@ -92,6 +92,11 @@ fn edit_keeps_every_other_byte() {
         (b"a\n\nb\n", "@@ -40,9 +40,9 @@\n a\n\n-b\n+B\n\n", b"a\n\nB\n"),
         (b"a\n-- old\n", "```diff\n@@\n a\n--- old\n```", b"a\n"),
         (b"a\n", "@@ -1,0 +2 @@\n+b\n@@ -0,0 +1 @@\n+top\n", b"top\na\nb\n"),
+        (b"a\nb\nc\n", "*** Begin Patch\n*** Update File: f\n-a\n+A\n@@\n-c\n+C\n*** End Patch", b"A\nb\nC\n"),
+        (b"a\nb\n", "--- f\n+++ f\n-b\n+B", b"a\nB\n"),
+        (b"f:\nx\ng:\nx\nh:\nx\n", "@@ g:\n-x\n+y", b"f:\nx\ng:\ny\nh:\nx\n"),
+        (b"A\n f:\nx\nB\n f:\nx\n", "@@ B\n@@ f:\n-x\n+y", b"A\n f:\nx\nB\n f:\ny\n"),
+        (b"a\nb\n", "@@ ... @@\n-a\n+A\n@@ b\n-b\n+B", b"A\nB\n"),
         (b"", "@@ -0,0 +1 @@\n+a\n", b"a\n"),
     ];
     for (before, patch, after) in cases {
@@ -111,6 +116,10 @@ fn a_doubtful_edit_changes_nothing() {
         ("@@ -1 +1 @@\n-x\n+y\n@@ -2 +2 @@\n-absent\n+z", "Hunk 2 does not match: the file has no line `absent`"),
         ("@@ -9 +9 @@\n-x\n+y", "matches at lines 1, 3"),
         ("@@\n+y", "does not say where"),
+        ("-absent\n+y\n@@\n-1\n+2", "Hunk 1 does not match"),
+        ("@@ x\n-x\n+y", "matches at lines 1, 3"),
+        ("@@ x\n@@ x\n-1\n+2", "after line 3"),
+        ("*** Move to: g\n@@\n-1\n+2", "only changes lines"),
         ("@@\n-1\n+é", "not valid UTF-8"),
         ("@@\n1\n+y", "has no mark"),
         ("replace x with y", "changes nothing"),
@@ -130,6 +139,7 @@ fn glob_lists_in_order_and_says_when_there_is_more() {
         (json!({"pattern": "**/*.rs"}), ".hidden/e.rs\na.rs\nb.rs\nsrc/c.rs\n"),
         (json!({"pattern": rhea.work.join("src/*")}), "src/c.rs\n"),
         (json!({"pattern": "s*", "include_dirs": true}), "src/\n"),
+        (json!({"pattern": "[ab,s]*/"}), "src/\n"),
         (
             json!({"pattern": "*.rs", "max_results": 1}),
             "a.rs\n[More files match. Narrow the pattern or raise max_results.]",
@@ -138,6 +148,9 @@ fn glob_lists_in_order_and_says_when_there_is_more() {
         assert_eq!(rhea.result(call("Glob", arguments)), expected);
     }
     has(&rhea.result(call("Glob", json!({"pattern": "c.rs"}))), "`**/c.rs`");
+    rhea.put("d [1]/r [1].csv", "");
+    assert_eq!(rhea.result(call("Glob", json!({"path": "d [1]", "pattern": "r [1].csv"}))), "d [1]/r [1].csv\n");
+    has(&rhea.result(call("Glob", json!({"pattern": "d [1]/*"}))), "`\\[`");
 }
 
 #[test]
@@ -163,6 +176,9 @@ fn grep_finds_text_however_it_is_stored() {
     has(&grep(json!({"pattern": "f("})), "backslash");
     has(&grep(json!({"pattern": "needle", "path": "c.bin"})), ": needle");
     has(&grep(json!({"pattern": "needle", "glob": "*.log"})), "No file matches `glob`");
+    for names in ["b/**/*.txt", "*.log, *.txt", rhea.work.join("b/*").to_str().unwrap()] {
+        has(&grep(json!({"pattern": "needle", "path": "b", "glob": names})), "b/wide.txt:2");
+    }
     for excluded in ["!wide.*", "!b", "!b/", "!b/**"] {
         let found = grep(json!({"pattern": "needle", "glob": excluded}));
         assert!(found.contains("needle") && !found.contains("wide.txt:"), "{excluded}: {found}");
