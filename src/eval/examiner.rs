@@ -45,9 +45,7 @@ impl Examiner {
             }
             Solver::Own { runs, .. } => {
                 let mut tools = task.checks.iter().filter_map(|check| check.tool());
-                tools
-                    .find_map(|tool| runs.equipment.profiles.catalogue.arguments_of(tool).err())
-                    .map(|why| why.to_string())
+                tools.find_map(|tool| runs.equipment.profiles.catalogue.tool(tool).err()).map(|why| why.to_string())
             }
             Solver::Remote(_) => None,
         };

@@ -96,7 +96,7 @@ impl Catalogue {
             can_run_commands: sandboxes.can_run_commands(),
         };
         let names = catalogue.named();
-        names.iter().try_for_each(|name| catalogue.arguments_of(name).map(drop))?;
+        names.iter().try_for_each(|name| catalogue.tool(name).map(drop))?;
         if catalogue
             .tools
             .iter()
@@ -107,12 +107,12 @@ impl Catalogue {
         Ok(catalogue)
     }
 
-    pub fn arguments_of(&self, name: &str) -> Result<Vec<&str>, SelectionError> {
+    pub fn tool(&self, name: &str) -> Result<&Offered, SelectionError> {
         let unknown = || {
             let known = self.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
             SelectionError::Unknown { name: name.to_owned(), known }
         };
-        Ok(self.tools.iter().find(|tool| tool.name == name).ok_or_else(unknown)?.arguments().collect())
+        self.tools.iter().find(|tool| tool.name == name).ok_or_else(unknown)
     }
 
     fn named(&self) -> &[String] {

@@ -12,6 +12,9 @@ use crate::{
     text::excerpt,
 };
 
+/// Arguments that other harnesses have for the model's remarks, and that ask for nothing.
+const REMARKS: [&str; 7] = ["description", "explanation", "justification", "reason", "summary", "thought", "title"];
+
 /// How a profile presents a tool, and what it forgives in a call.
 #[derive(Clone, Default)]
 pub struct Style {
@@ -108,12 +111,25 @@ impl Offered {
         matches!(self.effect, Effect::Reads | Effect::ReadsTheWeb)
     }
 
-    pub(super) fn arguments(&self) -> impl Iterator<Item = &str> {
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.function["parameters"]["properties"].as_object().into_iter().flat_map(Object::keys).map(String::as_str)
     }
 
     pub(super) fn schema_of(&self, argument: &str) -> &Value {
         &self.function["parameters"]["properties"][argument]
+    }
+
+    /// The type that `value` lacks, if the argument has one and no repair gives it.
+    pub fn type_lacked(&self, argument: &str, value: &Value) -> Option<&str> {
+        let (schema, mut value) = (self.schema_of(argument), value.clone());
+        schema::coerce(&mut value, schema);
+        schema["type"].as_str().filter(|kind| match *kind {
+            "string" => !value.is_string(),
+            "integer" => !value.is_i64() && !value.is_u64(),
+            "number" => !value.is_number(),
+            "boolean" => !value.is_boolean(),
+            _ => false,
+        })
     }
 
     fn is_required(&self, argument: &str) -> bool {
@@ -162,6 +178,12 @@ impl Offered {
                 }
                 None => ignored.push(name.as_str()),
             }
+        }
+        // Without its `append` or `dry_run`, a call would do harm that was not meant.
+        let asks_for_something =
+            |name: &&&str| !REMARKS.contains(name) && given[**name] != false && given[**name] != "";
+        if let Some(name) = ignored.iter().find(asks_for_something).filter(|_| !self.is_remote && !self.only_reads()) {
+            return Err(self.refuse(&format!("Nothing was done, since there is no argument `{}`", excerpt(name, 80))));
         }
         for (name, value) in &mut given {
             if schema::coerce(value, self.schema_of(name)) {

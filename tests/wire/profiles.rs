@@ -116,6 +116,7 @@ fn a_flaw_is_an_error_with_its_line() {
         ("tools = ['Raed']", "no tool named \"Raed\""),
         ("[tool.Raed]", "no tool named"),
         ("tool.Read.defaults.pth = 'a'", "no argument `pth`"),
+        ("tool.Read.defaults.max_chars = 'big'", "`max_chars` is of the type integer"),
         ("tool.Read.name = 'a b'", "letters, digits"),
         ("prompt.a = { text = 'x', with = ['Raed'] }", "no tool named"),
         ("prompt.a = { txt = 'x' }", "a table of `text` and `with`"),

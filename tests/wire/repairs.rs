@@ -26,6 +26,20 @@ fn unambiguous_slips_are_repaired_and_the_result_says_so() {
 }
 
 #[test]
+fn a_call_that_changes_things_is_not_run_without_one_of_its_arguments() {
+    let rhea = start();
+    rhea.put("src/log", "old\n");
+    for step in [
+        call("Write", json!({"path": "src/log", "content": "new", "overwrite": true, "append": true})),
+        call("Bash", json!({"command": "rm src/log", "dry_run": true})),
+    ] {
+        has(&rhea.result(step), "Nothing was done");
+    }
+    let harmless = json!({"command": "cat log", "workdir": "src", "description": "Look", "background": false});
+    has(&rhea.result(call("Bash", harmless)), "old\n");
+}
+
+#[test]
 fn anything_less_is_only_pointed_out() {
     let rhea = setup().flags("--tool Read --tool Write --tool Edit --tool Bash").start();
     for path in ["a/twin.txt", "b/twin.txt", "old/result.csv"] {
@@ -44,7 +58,7 @@ fn anything_less_is_only_pointed_out() {
         ("Read", json!({"path": "paper.pdf"}), "is a PDF. Inspect or convert it"),
         ("Write", json!({"path": "/x/result.csv", "content": "", "overwrite": true}), "`old/result.csv`"),
         ("Edit", json!({"path": "result.csv", "patch": "@@ -1 +1 @@\n-secret\n+x"}), "`old/result.csv`"),
-        ("Bash", json!({"script": "cat a/twin.txt"}), "missing field `command`"),
+        ("Bash", json!({"script": "cat a/twin.txt"}), "no argument `script`. Call it again as Bash(command"),
         (
             "Bash",
             json!({"command": "cat /data/result.csv"}),

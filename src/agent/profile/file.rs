@@ -10,7 +10,7 @@ use crate::{
     config::{PROFILE_SETTINGS, Pattern, SAMPLING_PARAMETERS, Settings},
     message::Object,
     model::{CAPS, RESERVED_FIELDS},
-    tools::{Catalogue, Style, is_a_tool_name},
+    tools::{Catalogue, Offered, Style, is_a_tool_name},
 };
 
 const VERSION: u64 = 1;
@@ -122,7 +122,7 @@ impl File {
     }
 
     pub fn check(&self, catalogue: &Catalogue) -> Result<(), Flaw> {
-        let arguments_of = |name: &str, place: &Name| catalogue.arguments_of(name).map_err(|why| Flaw::at(place, why));
+        let tool_named = |name: &str, place: &Name| catalogue.tool(name).map_err(|why| Flaw::at(place, why));
         let known_placeholders = |text: &str, place: &Name, known: &[&str]| {
             let unknown = template::placeholders(text).find(|name| !known.contains(name));
             unknown.map_or(Ok(()), |name| {
@@ -140,14 +140,14 @@ impl File {
         }
         let in_rules = self.rule.values().flat_map(Rule::tool_names);
         for name in self.tools.iter().flatten().chain(&self.add_tools).chain(&self.remove_tools).chain(in_rules) {
-            arguments_of(name.get_ref(), name)?;
+            tool_named(name.get_ref(), name)?;
         }
         for (name, block) in &self.prompt {
-            block.tools().iter().filter(|tool| *tool != "*").try_for_each(|tool| arguments_of(tool, name).map(drop))?;
+            block.tools().iter().filter(|tool| *tool != "*").try_for_each(|tool| tool_named(tool, name).map(drop))?;
             known_placeholders(block.text(), name, &template::IN_PROMPTS)?;
         }
         for (name, table) in &self.tool {
-            table.check(&arguments_of(name.get_ref(), name)?)?;
+            table.check(tool_named(name.get_ref(), name)?)?;
         }
         for (name, rule) in &self.rule {
             rule.check().map_err(|why| Flaw::at(name, why))?;
@@ -188,11 +188,16 @@ impl Block {
 }
 
 impl ToolTable {
-    fn check(&self, arguments: &[&str]) -> Result<(), Flaw> {
+    fn check(&self, tool: &Offered) -> Result<(), Flaw> {
+        let arguments: Vec<&str> = tool.arguments().collect();
         let listed = self.arguments.iter().flat_map(Named::keys);
         for name in listed.chain(self.argument_aliases.values()).chain(self.defaults.keys()) {
             let why = || format!("there is no argument `{}`; the tool has {}", name.get_ref(), arguments.join(", "));
             ensure(arguments.contains(&name.get_ref().as_str()), name, why)?;
+        }
+        for (name, value) in &self.defaults {
+            let lacked = tool.type_lacked(name.get_ref(), value);
+            ensure(lacked.is_none(), name, || format!("`{name}` is of the type {}", lacked.unwrap_or_default()))?;
         }
         self.name.iter().try_for_each(|name| {
             let why = || "a name has 1 to 64 letters, digits, `_` and `-`".to_owned();
