@@ -16,8 +16,9 @@ impl Agent<'_> {
         loop {
             let tools = self.toolbox.json.as_ref();
             let prefers_shell = self.profile.fenced_commands && self.toolbox.lists_only(BASH);
-            let asked =
-                self.session.ask(Ask { tools, prefers_shell, max_tokens, ..Ask::new(purpose, &self.prompt) }).await;
+            let expects_json = self.contract.format.is_some() && !self.contract.must_call;
+            let ask = Ask { tools, prefers_shell, expects_json, max_tokens, ..Ask::new(purpose, &self.prompt) };
+            let asked = self.session.ask(ask).await;
             let can_try_again = match &asked {
                 // A refusal has shrunk the window.
                 Err(Stop::Failed(Failure::TooLong(_))) if max_tokens.is_none() => {

@@ -49,13 +49,15 @@ fn reply(protocol: ApiProtocol, events: &str) {
         return;
     }
     let Ok(mut reply) = draft.finish(true) else { return };
-    dialect.protocol().tidy(&mut reply, &Prompt { dialect, messages: &messages, tools: tools.as_deref() });
+    dialect
+        .protocol()
+        .tidy(&mut reply, &Prompt { dialect, messages: &messages, tools: tools.as_deref(), expects_json: false });
     for (at, call) in reply.turn.calls.iter().enumerate() {
         assert!(tools::is_a_tool_name(&call.name) && reply.turn.calls[..at].iter().all(|other| other.id != call.id));
     }
     messages.push(Arc::new(Entry::new(2, Message::Assistant(reply.turn), 0)));
     let fields = Object::from_iter([("model".to_owned(), "m".into())]);
-    let body = Prompt { dialect, messages: &messages, tools: tools.as_deref() }.body(&fields);
+    let body = Prompt { dialect, messages: &messages, tools: tools.as_deref(), expects_json: false }.body(&fields);
     for json in [&body, &messages[1].json] {
         serde_json::from_str::<Value>(json).unwrap_or_else(|why| panic!("{why}: {json}"));
     }

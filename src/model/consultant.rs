@@ -29,6 +29,7 @@ impl Consultant {
             tools: None,
             may_call: false,
             prefers_shell: false,
+            expects_json: false,
             parameters,
             max_tokens: self.settings.max_output_tokens,
             leash: &Leash { deadline: Instant::now() + self.settings.max_runtime, cancel: CancellationToken::new() },

@@ -53,6 +53,8 @@ pub struct Request<'a> {
     pub may_call: bool,
     /// The one tool is a shell, and the model does better with fenced commands than with calls.
     pub prefers_shell: bool,
+    /// The answer is to be JSON, which may look like a call.
+    pub expects_json: bool,
     pub parameters: &'a Parameters,
     pub max_tokens: u64,
     pub leash: &'a Leash,
@@ -68,7 +70,7 @@ impl<'a> Request<'a> {
     pub(super) fn prompt(&self, dialect: Dialect) -> Prompt<'a> {
         // Not every Chat Completions server heeds `tool_choice`. The other protocols keep their cached prefix.
         let tools = self.tools.filter(|_| self.may_call || dialect.protocol != ApiProtocol::Chat);
-        Prompt { dialect, messages: self.messages, tools }
+        Prompt { dialect, messages: self.messages, tools, expects_json: self.expects_json }
     }
 }
 

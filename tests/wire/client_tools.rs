@@ -113,6 +113,18 @@ fn tool_choice_strictness_and_parallelism_are_kept() {
 }
 
 #[test]
+fn an_answer_in_json_is_not_run_however_much_it_looks_like_a_call() {
+    let rhea = start();
+    rhea.put("kept", "");
+    let fields = json!({"workspace-root": rhea.work, "response_format": {"type": "json_object"}});
+    let call = json!({"name": "Bash", "arguments": {"command": "rm kept"}});
+    for answer in [call.clone(), json!({"example": format!("<tool_call>{call}</tool_call>")})] {
+        assert_eq!(rhea.ask([say(&answer.to_string())], fields.clone()).text(), answer.to_string());
+    }
+    assert!(rhea.work.join("kept").exists());
+}
+
+#[test]
 fn a_format_is_enforced_with_two_repairs() {
     let rhea = start();
     let schema = json!({"type": "object", "properties": {"n": {"$ref": "#/$defs/n"}}, "required": ["n"], "$defs": {"n": {"type": "integer"}}});

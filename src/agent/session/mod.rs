@@ -45,6 +45,7 @@ pub struct Ask<'a> {
     pub tools: Option<&'a Arc<RawValue>>,
     pub may_call: bool,
     pub prefers_shell: bool,
+    pub expects_json: bool,
     pub max_tokens: Option<u64>,
 }
 
@@ -56,6 +57,7 @@ impl<'a> Ask<'a> {
             tools: None,
             may_call: purpose == Purpose::Turn,
             prefers_shell: false,
+            expects_json: false,
             max_tokens: None,
         }
     }
@@ -233,6 +235,7 @@ impl Session {
             model: &self.model,
             may_call: ask.may_call,
             prefers_shell: ask.prefers_shell,
+            expects_json: ask.expects_json,
             messages,
             tools: tools.map(|tools| &**tools),
             parameters: steady.as_ref().unwrap_or(&self.parameters),

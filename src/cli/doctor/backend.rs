@@ -50,6 +50,7 @@ impl Patient<'_> {
             protocol: self.settings.api_protocol,
             may_call: true,
             prefers_shell: false,
+            expects_json: false,
             model: &self.model,
             messages: &[Arc::new(Entry::new(0, message, 0))],
             tools,

@@ -25,7 +25,7 @@ pub enum Mode {
 /// Moves calls from the text to the turn's list, and returns whether there were any.
 pub fn take_calls(reply: &mut Reply, prompt: &Prompt, mode: Mode) -> bool {
     let text = reply.turn.text.trim_start();
-    let is_bare_object = text.starts_with('{');
+    let is_bare_object = text.starts_with('{') && !prompt.expects_json;
     let may_hold_calls = is_bare_object || CALL_OPENINGS.iter().any(|tag| text.contains(tag));
     if prompt.tools.is_none() || !reply.turn.calls.is_empty() || !may_hold_calls {
         return false;

@@ -77,6 +77,7 @@ pub struct Prompt<'a> {
     pub messages: &'a [Arc<Entry>],
     /// In the form of Chat Completions.
     pub tools: Option<&'a RawValue>,
+    pub expects_json: bool,
 }
 
 impl Dialect {

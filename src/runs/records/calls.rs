@@ -96,7 +96,8 @@ impl StoredCall<'_> {
         });
         if self.dialect != Dialect::default() {
             let tools = serde_json::value::to_raw_value(self.tools).ok().filter(|_| !self.tools.is_null());
-            let prompt = Prompt { dialect: self.dialect, messages: self.entries, tools: tools.as_deref() };
+            let prompt =
+                Prompt { dialect: self.dialect, messages: self.entries, tools: tools.as_deref(), expects_json: false };
             let body = self.fields.as_object().and_then(|fields| serde_json::from_str(&prompt.body(fields)).ok());
             row["payload"]["protocol"] = json!(self.dialect.protocol);
             row["payload"]["request_body"] = body.unwrap_or_default();
