@@ -8,6 +8,8 @@ use super::{Answered, EXACT, Method, Rule};
 use crate::eval::checks::mention::numbers;
 
 const ROUNDING: f64 = 1e-9;
+/// From here on, a float stands for several whole numbers.
+const INEXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 pub const NUMERIC: Rule = Rule {
     instruction: EXACT.instruction,
@@ -18,9 +20,31 @@ pub const NUMERIC: Rule = Rule {
 
 fn is_right(it: &Answered) -> bool {
     number_in(it.answer).zip(number_in(it.reference)).is_some_and(|(given, wanted)| {
-        (given - wanted).abs()
-            <= it.tolerance.unwrap_or(if wanted.fract() == 0.0 { 0.0 } else { ROUNDING }) * wanted.abs()
+        let tolerance = it.tolerance.unwrap_or(if wanted.fract() == 0.0 { 0.0 } else { ROUNDING });
+        let is_blurred = tolerance == 0.0 && wanted.abs() >= INEXACT;
+        (given - wanted).abs() <= tolerance * wanted.abs() && (!is_blurred || digits(it.answer) == digits(it.reference))
     })
+}
+
+/// The significant ones.
+fn digits(text: &str) -> String {
+    let text = plain(text);
+    let mantissa = text.trim_start_matches(|c: char| !c.is_ascii_digit()).split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace(|c: char| !c.is_ascii_digit(), "").trim_matches('0').to_owned()
+}
+
+/// Without currency signs and the LaTeX that only lays a number out, and with one spelling of signs and exponents.
+fn plain(text: &str) -> String {
+    static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
+        fixed(r"\\(?:boxed|text(?:bf|rm)?|math(?:bf|rm)|approx)\b|\^\{?\\circ\b|\\[,;:!%$()\[\]]|[$€£¥{}]")
+    });
+    static POWER: LazyLock<Regex> = LazyLock::new(|| fixed(r"(\d) *(?:[×x*·]|\\times|\\cdot) *10\^([-+]?\d)"));
+    let text = text.replace(['−', '–', '‑'], "-").replace("\\ ", " ");
+    POWER.replace_all(&LAYOUT.replace_all(&text, ""), "${1}e$2").into_owned()
+}
+
+fn fixed(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is fixed")
 }
 
 /// With units or words around it, but no second number, and nothing that makes it another.
@@ -28,10 +52,11 @@ fn number_in(text: &str) -> Option<f64> {
     static ALTERED: LazyLock<Regex> = LazyLock::new(|| {
         let scale = "hundred|thousand|million|billion|trillion|dozen|lakh|crore";
         let bound = "less|fewer|more|greater|under|over|above|below|at least|at most|not|minus|negative";
-        Regex::new(&format!(r"[<>≤≥≠±√π^×½¼¾万亿]|\d[²³]|\d(?:[kKMB]|bn)\b|(?i:\b(?:{scale})s?\b|\b(?:{bound})(?: than)? \W?\d|\bor (?:{bound})\b)"))
-            .expect("the pattern is fixed")
+        let function = "sqrt|root|squared|cubed|pi|ln|log|exp|sin|cos|tan";
+        let words = format!(r"\b(?:{scale})s?\b|\b(?:{bound})(?: than)? \W?\d|\bor (?:{bound})\b");
+        fixed(&format!(r"[<>≤≥≠±√π^×½¼¾万亿\\]|\d[²³]|\d(?:[kKMB]|bn)\b|(?i:{words})|(?:\b|\d)(?:{function})\b"))
     });
-    let text = &Some(text).filter(|text| !ALTERED.is_match(text))?.replace(['$', '€', '£', '¥'], "");
+    let text = &Some(plain(text)).filter(|text| !ALTERED.is_match(text))?;
     let bare = text.trim().trim_end_matches('.').parse::<f64>().ok().filter(|number| number.is_finite());
     bare.or_else(|| {
         let mut words = text
