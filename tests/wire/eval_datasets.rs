@@ -35,7 +35,7 @@ fn parquet(row: &[(&str, &str)]) -> Vec<u8> {
 
 #[test]
 fn files_as_people_save_them_give_the_same_task() {
-    let files: [(&str, Vec<u8>, &str); 9] = [
+    let files: [(&str, Vec<u8>, &str); 12] = [
         ("d.jsonl", "\u{FEFF}\r\n{\"Question\": \" Wer, Jürgen? \", \"answer\": \"007\"}\r\n\r\n{\"question\": \"Wer, Jürgen?\", \"answer\": \"007\"}".into(), ""),
         ("d.json", r#"[{"messages": [{"role": "user", "content": "Rules. User: Wer, Jürgen?"}], "answer": "007"}]"#.into(), ""),
         ("d.csv", "question,answer\n\"Wer, Jürgen?\",007\n".into(), ""),
@@ -43,6 +43,9 @@ fn files_as_people_save_them_give_the_same_task() {
         ("d.tsv", utf16("\tquestion\tanswer\r\n0\tWer, Jürgen?\t007\r\n"), ""),
         ("d.csv", "question|answer\rWer, Jürgen?|007".into(), ""),
         ("d.csv", "Frage;Richtige Antwort\nWer, Jürgen?;007".into(), "--question-column frage --answer-column Richtige-Antwort"),
+        ("d.csv", "question;answer\nWer, Jürgen?;007\n\u{FEFF}Question;Answer\n".into(), ""),
+        ("d.json", "{\n  \"question\": \"Wer, Jürgen?\",\n  \"answer\": \"007\"\n}".into(), ""),
+        ("d.jsonl", r#"{"prompt": [{"role": "user", "content": "Wer, Jürgen?"}], "answer": "007"}"#.into(), ""),
         ("d.parquet", parquet(&[("question", "Wer, Jürgen?"), ("answer", "007")]), ""),
         ("d.json", "{\"prompt\": \"Wer, Jürgen?\", \"answer\": [\"007\"]}\n".into(), ""),
     ];
@@ -57,6 +60,12 @@ fn files_as_people_save_them_give_the_same_task() {
             String::from_utf8_lossy(&bytes)
         );
     }
+}
+
+#[test]
+fn a_table_with_tabs_and_no_quoting_keeps_its_quotes() {
+    let (_, request) = evaluate(setup().file("d.tsv", "question\tanswer\r\n\"Hamlet\" is by?\t007\r\n"), "d.tsv", "");
+    assert_eq!(question(&request), "\"Hamlet\" is by?");
 }
 
 #[test]
@@ -76,6 +85,11 @@ fn a_bad_row_is_named_before_any_call() {
         ),
         ("d.csv", "question,answer\n\"a\nb\",1\n\nWhy, then?,2".to_owned(), "line 5: it has 3 cell(s)"),
         ("d.csv", "question,answer\na,\"1\nb,2\n".to_owned(), "line 2: a quote is not closed"),
+        ("d.csv", "question,answer\n\"Hamlet\" is by?,1".to_owned(), "line 2: a quote is not closed"),
+        ("d.tsv", "question\tanswer\n\"a\t1\nb\t5\"".to_owned(), "line 2: a quote joins several rows"),
+        ("d.json", r#"{"question": {"0": "a", "1": "b"}}"#.to_owned(), "`question` is not text"),
+        ("d.json", r#"{"question": ["a", "b"], "answer": [1, 2]}"#.to_owned(), "`question` is not text"),
+        ("d.json", format!("{{\n\"data\": [\n{good}]}}"), "its columns are data"),
         ("d.csv", "q,a\n1,2".to_owned(), "--question-column"),
         ("d.parquet", "PAR1".to_owned(), "Parquet"),
         ("d.xlsx", String::new(), "must end in"),

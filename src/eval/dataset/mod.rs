@@ -2,6 +2,7 @@
 
 mod rows;
 mod sets;
+mod table;
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
@@ -100,9 +101,8 @@ fn task_of(row: &Row, set: Option<&Set>, columns: &Columns, folder: &Path) -> Re
         None => {
             let answer =
                 Some(column(&columns.answer_column, &["answer", "final_answer"])?).filter(|name| !name.is_empty());
-            let question = Some(text(column(&columns.question_column, &QUESTIONS)?)).filter(|it| !it.is_empty());
             (
-                question.map_or_else(|| first_user_message(row), Ok)?,
+                question_in(row, &column(&columns.question_column, &QUESTIONS)?)?,
                 answer.and_then(|name| row.raw(&name)).map_or_else(|| as_json(""), |json| Ok(json.to_owned()))?,
             )
         }
@@ -172,8 +172,21 @@ pub fn of_categories<T>(
     Ok(tasks)
 }
 
-fn first_user_message(row: &Row) -> Result<String, String> {
-    let messages: Vec<Value> = row.parse("messages")?;
+/// From the column, which may hold a conversation, or else from `messages`.
+fn question_in(row: &Row, column: &str) -> Result<String, String> {
+    let cell = row.raw(column).filter(|_| !column.is_empty());
+    match cell.filter(|it| it.get().starts_with(['[', '{'])).and_then(|it| serde_json::from_str(it.get()).ok()) {
+        Some(Value::Array(items)) if items.iter().any(|it| it["role"] == "user") => first_user_message(row, column),
+        Some(Value::Array(items)) if matches!(items[..], [Value::String(_)]) => Ok(row.text(column)),
+        Some(_) => Err(format!(
+            "`{column}` is not text; give one object for each task, as pandas does with orient=\"records\""
+        )),
+        None => cell.map(text_of).filter(|it| !it.is_empty()).map_or_else(|| first_user_message(row, "messages"), Ok),
+    }
+}
+
+fn first_user_message(row: &Row, column: &str) -> Result<String, String> {
+    let messages: Vec<Value> = row.parse(column)?;
     let text =
         messages.iter().find(|it| it["role"] == "user").and_then(|it| it["content"].as_str()).unwrap_or_default();
     Ok(text.split_once("User:").map_or(text, |(_, question)| question).to_owned())

@@ -15,8 +15,6 @@ use crate::{
 };
 
 const MAX_BYTES: u64 = 2 << 30;
-/// A title and notes may stand above a table's header.
-const HEADER_WITHIN: usize = 20;
 
 pub struct Row {
     /// Such as `line 4`.
@@ -58,6 +56,10 @@ impl Row {
             .map_err(|why| format!("in `{column}`, {why}"))
     }
 
+    pub fn from_texts<'a>(place: String, cells: impl Iterator<Item = (&'a String, &'a str)>) -> Self {
+        Self { place, cells: cells.filter_map(|(name, cell)| Some((name.clone(), to_raw_value(cell).ok()?))).collect() }
+    }
+
     fn from_json(place: String, json: &str) -> Result<Self, String> {
         let cells: HashMap<String, _> =
             serde_json::from_str(json).map_err(|why| format!("{place}: this is not a JSON object ({why})"))?;
@@ -75,7 +77,7 @@ pub fn read(path: &Path, questions: &[&str], visit: Visit) -> Result<(), EvalErr
     }
     let read = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         "jsonl" | "ndjson" | "json" => json(&read_text(path)?, visit),
-        "csv" | "tsv" | "txt" => table(&read_text(path)?, questions, visit),
+        "csv" | "tsv" | "txt" => super::table::read(&read_text(path)?, questions, visit),
         "parquet" => parquet(path, visit).map_err(|why| why.to_string()),
         _ => Err("its name must end in .jsonl, .json, .csv, .tsv or .parquet".to_owned()),
     };
@@ -83,6 +85,12 @@ pub fn read(path: &Path, questions: &[&str], visit: Visit) -> Result<(), EvalErr
 }
 
 fn json(text: &str, visit: Visit) -> Result<(), String> {
+    // One object, laid out over several lines.
+    if text.lines().find(|line| !line.trim().is_empty()).is_some_and(|line| line.trim() == "{") {
+        let row = Row::from_json("line 1".to_owned(), text);
+        visit(row.map_err(|why| why + "; give an array of rows, or one row on each line"));
+        return Ok(());
+    }
     if !text.trim_start().starts_with('[') {
         let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         lines.for_each(|(line, number)| visit(Row::from_json(format!("line {number}"), line)));
@@ -93,74 +101,6 @@ fn json(text: &str, visit: Visit) -> Result<(), String> {
         let start = item.get().as_ptr().addr() - text.as_ptr().addr();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
         visit(Row::from_json(format!("line {line}"), item.get()));
-    }
-    Ok(())
-}
-
-fn table(text: &str, questions: &[&str], visit: Visit) -> Result<(), String> {
-    let records = |separator| {
-        csv::ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes())
-            .into_records()
-    };
-    let header_by = |separator| {
-        let is_a_header = |(_, record): &(usize, csv::StringRecord)| {
-            record.iter().any(|cell| questions.contains(&&*column_key(cell)))
-        };
-        let named = |record: &csv::StringRecord| record.iter().filter(|cell| !cell.trim().is_empty()).count();
-        // A title such as "Question" is followed by the header, which has more names.
-        let candidates = records(separator).take(HEADER_WITHIN).flatten().enumerate().filter(is_a_header);
-        candidates
-            .map(|(at, record)| (named(&record), std::cmp::Reverse(at), separator, record))
-            .max_by_key(|it| (it.0, it.1))
-    };
-    let Some((_, std::cmp::Reverse(at), separator, header)) =
-        b"|;\t,".iter().filter_map(|it| header_by(*it)).max_by_key(|it| it.0)
-    else {
-        return Err(format!(
-            "no header has a column named {}; name yours with --question-column",
-            questions.join(", ")
-        ));
-    };
-    let mut names: Vec<String> = header.iter().map(column_key).collect();
-    names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
-    if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| !name.is_empty() && names[..*at].contains(name))
-    {
-        return Err(format!("two columns are named `{name}`"));
-    }
-    let (mut records, mut line, mut counted) = (records(separator), 1, 0);
-    records.nth(at);
-    while let Some(record) = records.next() {
-        let (record, end) = (record.map_err(|why| why.to_string())?, records.reader().position().byte() as usize);
-        let start =
-            end - text[record.position().map_or(0, |it| it.byte() as usize)..end].trim_start_matches('\n').len();
-        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
-        let (place, filled) = (
-            format!("line {line}"),
-            record.iter().collect::<Vec<_>>().iter().rposition(|cell| !cell.trim().is_empty()),
-        );
-        visit(match filled {
-            None => continue,
-            // The reader takes all that follows such a quote as one cell.
-            _ if text[start..end].trim_end().contains('\n') && text[start..end].matches('"').count() % 2 == 1 => {
-                Err(format!("{place}: a quote is not closed"))
-            }
-            Some(last) if last >= names.len() || record.len() < names.len().min(2) => Err(format!(
-                "{place}: it has {} cell(s), and the header {}; put a cell that holds the separator in quotes",
-                record.len(),
-                names.len()
-            )),
-            Some(_) => {
-                let cells = names.iter().zip(record.iter().chain(std::iter::repeat("")));
-                Ok(Row {
-                    place,
-                    cells: cells.filter_map(|(name, cell)| Some((name.clone(), to_raw_value(cell).ok()?))).collect(),
-                })
-            }
-        });
     }
     Ok(())
 }
