@@ -111,6 +111,8 @@ fn what_tex_accepts_is_no_error() {
 \end{lstlisting}
 \oldlabel{fig:a}\fref{a}\ref{lst:a}\ref{th:x}\foreach\i in {1}{\label{s\i}}\ref{s1}\ifarxiv\label{b}\else\label{b}\fi
 \IfFileExists{ack.tex}{\input{ack}}{}\input{off}\includegraphics{a}\cite{K}\see{j}\volcite{3}[1]{j}
+\begin{code}[label=lst:b]\cite{no}\end{code}\ref{lst:b}\begin{pythoncode}\ref{no}\end{pythoncode}
+\begin{table}\caption{T}\label{tab:r}\end{table}\tabref{r}
 \if0
 \ref{dead}
 \fi
@@ -118,7 +120,10 @@ fn what_tex_accepts_is_no_error() {
     let it = setup()
         .file("main.tex", format!("{preamble}\\begin{{document}}{body}"))
         .file("off.tex", "\\endinput\n\\ref{no}")
-        .file("mine.sty", "\\graphicspath{{f/}}")
+        .file(
+            "mine.sty",
+            r"\graphicspath{{f/}}\lstnewenvironment{code}[1][]{}{}\newminted{python}{}\def\tabref#1{\ref{tab:#1}}",
+        )
         .file("f/a.png", [0]);
     let it = it.file("refs.bib", r"@book{k, file={C:\x\}, year=1} @book{j,}");
     assert_eq!(it.pipe("paper check --offline", "").out, "");

@@ -1,9 +1,10 @@
 //! What TeX would obey of a file: no comments, verbatim text or switched-off passages.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use super::cursor::Cursor;
 
+const MAX_NAME_BYTES: usize = 40;
 const LITERAL_ENVIRONMENTS: [&str; 10] = [
     "verbatim",
     "Verbatim",
@@ -16,12 +17,36 @@ const LITERAL_ENVIRONMENTS: [&str; 10] = [
     "alltt",
     "tcblisting",
 ];
+const DEFINE_LITERALS: [&str; 6] = [
+    "\\lstnewenvironment",
+    "\\DefineVerbatimEnvironment",
+    "\\newtcblisting",
+    "\\NewTCBListing",
+    "\\excludecomment",
+    "\\newminted",
+];
 /// They begin with `if`, and take arguments in place of a `\fi`.
 const NOT_CONDITIONALS: [&str; 8] =
     ["iff", "ifthenelse", "iftoggle", "ifbool", "ifdef", "ifundef", "ifdefempty", "ifstrequal"];
 
+/// The author's own environments for verbatim text.
+pub type Literals = HashSet<String>;
+
+pub fn literals_in(live: &str) -> impl Iterator<Item = String> {
+    let places = DEFINE_LITERALS.iter().flat_map(|command| live.match_indices(command).take(100));
+    places.filter_map(|(at, command)| {
+        let mut cursor = Cursor::new(&live[at + command.len()..]);
+        let (option, name) = (cursor.option(), cursor.between('{', b'}', MAX_NAME_BYTES)?);
+        Some(if command == "\\newminted" {
+            option.map_or(format!("{name}code"), str::to_owned)
+        } else {
+            name.to_owned()
+        })
+    })
+}
+
 /// With every line where it was, and `\n` at its end.
-pub fn live_text(source: &str) -> String {
+pub fn live_text(source: &str, own: &Literals) -> String {
     let source = source.replace("\r\n", "\n").replace('\r', "\n");
     let (mut live, mut cursor, mut kept) = (String::with_capacity(source.len()), Cursor::new(&source), 0);
     while let Some(found) = memchr::memchr2(b'\\', b'%', cursor.rest().as_bytes()) {
@@ -29,7 +54,7 @@ pub fn live_text(source: &str) -> String {
         cursor.at = start + 1;
         let dead = match source.as_bytes()[start] {
             b'%' => Some(start..cursor.at + line_of(cursor.rest()).len()),
-            _ => dead_after(&mut cursor, start),
+            _ => dead_after(&mut cursor, start, own),
         };
         if let Some(dead) = dead {
             live += &source[kept..dead.start];
@@ -45,7 +70,7 @@ fn line_of(text: &str) -> &str {
 }
 
 /// Reads the command at `start`, and says what TeX would not obey of it and of what follows.
-fn dead_after(cursor: &mut Cursor, start: usize) -> Option<Range<usize>> {
+fn dead_after(cursor: &mut Cursor, start: usize, own: &Literals) -> Option<Range<usize>> {
     let text = cursor.text;
     match cursor.name() {
         name @ ("verb" | "lstinline" | "mintinline" | "url" | "href") => {
@@ -67,11 +92,13 @@ fn dead_after(cursor: &mut Cursor, start: usize) -> Option<Range<usize>> {
         }
         "begin" => {
             let mut body = cursor.clone();
-            let name = body
-                .between('{', b'}', 20)
-                .filter(|name| LITERAL_ENVIRONMENTS.contains(&name.trim_end_matches('*')))?;
+            let name = body.between('{', b'}', MAX_NAME_BYTES)?;
+            let stem = name.trim_end_matches('*');
+            if !LITERAL_ENVIRONMENTS.contains(&stem) && !own.contains(stem) {
+                return None;
+            }
             // A listing has its label there.
-            let _options = (name == "lstlisting").then(|| body.option());
+            let _options = (name == "lstlisting" || own.contains(stem)).then(|| body.option());
             Some(body.at..body.rest().find(&format!("\\end{{{name}}}")).map_or(text.len(), |length| body.at + length))
         }
         // After `\let\ifdraft` it is a value.

@@ -102,7 +102,7 @@ impl Document {
 fn find_root(project: &Project) -> Option<&str> {
     let sources = project.texts.iter().filter(|(path, _)| matches!(&*extension(path), "tex" | "ltx"));
     let rank = |(path, text): &(&String, &String)| {
-        let live = if text.contains("\\document") { live::live_text(text) } else { String::new() };
+        let live = if text.contains("\\document") { live::live_text(text, &Default::default()) } else { String::new() };
         let class = live.split_once("\\documentclass").and_then(|(_, rest)| Cursor::new(rest).argument());
         let is_whole = class.is_some_and(|class| !["standalone", "subfiles"].contains(&class.trim()));
         // A wrapper may leave the class to a file that it inputs.
@@ -129,7 +129,7 @@ mod tests {
 
         #[test]
         fn any_text_parses_to_places_that_exist(main in soup(), other in soup()) {
-            prop_assert_eq!(live::live_text(&main).matches('\n').count(), main.matches('\n').count());
+            prop_assert_eq!(live::live_text(&main, &Default::default()).matches('\n').count(), main.matches('\n').count());
             let project = Project { texts: [("main.tex".into(), main), ("other.tex".into(), other)].into(), ..Project::default() };
             let document = Document::parse(&project, Some("main.tex"));
             document.plain(&document.text[document.summary.clone()]);

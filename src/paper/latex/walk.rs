@@ -2,7 +2,11 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Cursor, Document, Heading, Mention, live::live_text, macros::Macro};
+use super::{
+    Cursor, Document, Heading, Mention,
+    live::{Literals, literals_in, live_text},
+    macros::Macro,
+};
 use crate::paper::{
     Note, Spot,
     project::{Project, normalise},
@@ -30,6 +34,7 @@ struct Walk<'a> {
     open: Vec<(usize, Option<usize>)>,
     environments: Vec<String>,
     seen: HashSet<String>,
+    literals: Literals,
     effort: usize,
     has_begun: bool,
     is_in_an_else: bool,
@@ -48,6 +53,7 @@ pub fn walk(project: &Project, root: &str) -> Document {
         open,
         environments,
         seen,
+        literals: literals_of(project),
         effort: 0,
         has_begun: false,
         is_in_an_else: false,
@@ -59,6 +65,12 @@ pub fn walk(project: &Project, root: &str) -> Document {
         walk.document.notes.push(Note::error(Spot::new(root, 1), why));
     }
     walk.document
+}
+
+/// They must be known before a file is read, and that file may define them or load one that does.
+fn literals_of(project: &Project) -> Literals {
+    let sources = project.texts.values().filter(|text| literals_in(text).next().is_some());
+    sources.flat_map(|text| literals_in(&live_text(text, &Literals::new())).collect::<Vec<_>>()).collect()
 }
 
 fn folder_of(path: &str) -> &str {
@@ -104,7 +116,7 @@ impl Walk<'_> {
         }
         self.stack.push(Spot { file: Arc::from(path), line: 1 });
         self.effort += source.len();
-        self.read(live_text(source).trim_end(), 0);
+        self.read(live_text(source, &self.literals).trim_end(), 0);
         let (depth, last_line) = (Some(self.stack.len() - 1), self.spot().line);
         for (at, file) in self.open.iter_mut().filter(|(_, file)| *file == depth) {
             (self.document.headings[*at].last_line, *file) = (last_line, None);
@@ -277,11 +289,28 @@ impl Walk<'_> {
             self.document.packages.push((name.to_owned(), options.clone()));
             let own = self.find(package, &[".sty", ".cls"]).and_then(|path| self.project.texts.get(&path));
             self.effort += own.map_or(0, String::len);
-            if let Some((_, rest)) =
-                own.map(|source| live_text(source)).unwrap_or_default().split_once("\\graphicspath")
-            {
-                self.obey("graphicspath", false, &mut Cursor::new(rest), 0);
+            own.into_iter().for_each(|source| self.skim(&live_text(source, &self.literals)));
+        }
+    }
+
+    /// A style file rebuilds much of LaTeX, so only its picture folders and its shorthands for references count.
+    fn skim(&mut self, style: &str) {
+        let points = |name: &str| is_a_reference(name) || is_a_citation(name);
+        let mut cursor = Cursor::new(style);
+        while let Some((_, name)) = cursor.next_command().filter(|_| self.effort <= MAX_EFFORT) {
+            match name {
+                "graphicspath" => self.obey(name, false, &mut cursor, 0),
+                "newcommand" | "providecommand" | "DeclareRobustCommand" | "def" | "NewDocumentCommand" => {
+                    let is_a_shorthand = |(name, own): &(String, Macro)| {
+                        let mut body = Cursor::new(&own.body);
+                        let mut commands = std::iter::from_fn(|| body.next_command());
+                        !points(name) && own.arguments > 0 && !own.body.contains('@') && commands.any(|it| points(it.1))
+                    };
+                    self.document.macros.extend(Macro::read(name, &mut cursor).filter(is_a_shorthand));
+                }
+                _ => {}
             }
+            self.effort += std::mem::take(&mut cursor.effort);
         }
     }
 
