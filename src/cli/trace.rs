@@ -96,8 +96,13 @@ impl Command {
                 eprintln!("{} {} run(s)", if dry_run { "would delete" } else { "deleted" }, expired.len());
             }
             Self::Export { runs, format, store } => {
-                for run in runs {
-                    store.open(&run)?.for_each_call(|call| -> Result<()> {
+                for run in &runs {
+                    // A shell's `run_*` also gives the files that a deleted run has left to its continuation.
+                    if runs.len() > 1 && run.is_dir() && !StoredTrace::is_in(run) {
+                        eprintln!("rhea: {} has no trace, and is left out", run.display());
+                        continue;
+                    }
+                    store.open(run)?.for_each_call(|call| -> Result<()> {
                         let line = match format {
                             Format::LlmCall => Some(call.as_llm_call()),
                             Format::Chat => call.as_chat(),
@@ -116,12 +121,13 @@ impl Store {
         let id = run.to_string_lossy().replacen("chatcmpl_", "run_", 1).replacen("resp_", "run_", 1);
         let path = match self.api_runs_dir.join(&id) {
             _ if run.exists() => Some(run.to_owned()),
-            _ if id == "last" => self.newest(),
+            _ if id == "last" => self.newest().or(Some(self.api_runs_dir.clone()).filter(|it| StoredTrace::is_in(it))),
             stored => Some(stored).filter(|path| path.exists()),
         };
         let Some(path) = path else {
             bail!(
-                "there is no run {} here or in {}; give its path, or --api-runs-dir",
+                "there is no run {} here or in {}; give its path, or --api-runs-dir. `rhea run` keeps a trace only with \
+                 --trace-dir",
                 run.display(),
                 self.api_runs_dir.display()
             );

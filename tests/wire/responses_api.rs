@@ -38,6 +38,10 @@ fn a_response_shows_steps_as_reasoning_and_can_be_fetched_continued_and_deleted(
     rhea.get(&route).error(404);
     rhea.respond([say("x")], next).error(404);
     assert_eq!(rhea.get(&format!("/v1/runs/{}/files/a", second.id())).raw, "hidden\n");
+    if std::env::var(NATS_FOR_ALL).is_err() {
+        let folders: Vec<_> = rhea.runs().iter().map(|run| run.display().to_string()).collect();
+        assert_eq!(rhea.printed(&format!("trace export {}", folders.join(" "))).lines().count(), 2);
+    }
     rhea.send("DELETE", &format!("{RESPONSES}/{}", second.id()), &[], "");
     assert!(rhea.runs().is_empty());
 }

@@ -39,6 +39,10 @@ impl StoredTrace {
         Ok(Self { is_live: is_live(&file), ..Self::read(path, file)? })
     }
 
+    pub fn is_in(folder: &Path) -> bool {
+        find_trace(folder).is_some()
+    }
+
     /// `path` names the text in errors.
     pub fn read(path: PathBuf, file: impl io::Read) -> Result<Self, ReadError> {
         let io_error = |error| ReadError::Io(path.clone(), error);
