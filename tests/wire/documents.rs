@@ -108,11 +108,13 @@ fn a_formula_without_a_value_does_not_pass_for_an_empty_cell() {
         )
     };
     let book = format!(
-        r#"<workbook xmlns="{main}" xmlns:r="{related}"><sheets><sheet name="S" sheetId="1" r:id="r"/></sheets></workbook>"#
+        r#"<workbook xmlns="{main}" xmlns:r="{related}"><sheets><sheet name="S" sheetId="1" r:id="r"/></sheets><calcPr fullCalcOnLoad="1"/></workbook>"#
     );
-    for (value, is_told) in [("<v></v>", true), ("<v />", true), ("<v>14</v>", false)] {
+    for (value, is_told) in [("<v></v>", true), ("<v />", true), ("<v>0</v>", true), ("<v>14</v>", false)] {
         let cells = format!(r#"<c r="A1"><v>7</v></c><c r="B1"><f>A1*2</f>{value}</c>"#);
-        let sheet = format!(r#"<worksheet xmlns="{main}"><sheetData><row r="1">{cells}</row></sheetData></worksheet>"#);
+        let sheet = format!(
+            r#"<worksheet xmlns="{main}"><sheetData><row r="1">{cells}</row><row r="2" hidden="1"><c r="A2"><v>88</v></c></row></sheetData></worksheet>"#
+        );
         rhea.put(
             "a.xlsx",
             zip(&[
@@ -124,7 +126,18 @@ fn a_formula_without_a_value_does_not_pass_for_an_empty_cell() {
         );
         let result = rhea.result(call("Read", json!({"path": "a.xlsx"})));
         assert!(result.contains('7') && result.contains("hold formulas") == is_told, "{result}");
+        assert!(result.contains("88") && result.contains("Hidden rows"), "{result}");
     }
+}
+
+#[test]
+fn word_keeps_its_exponents_and_symbols() {
+    let rhea = start();
+    let symbol = |code| format!(r#"</w:t><w:sym w:font="Symbol" w:char="{code}"/><w:t>"#);
+    let raised = r#"</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/><w:lang w:val="en"/></w:rPr><w:t>"#;
+    let text = format!("3{}1{}g,5</w:t><w:noBreakHyphen/><w:t>9,10{raised}-3", symbol("F0B1"), symbol("F06D"));
+    rhea.put("a.docx", docx(&[&text]));
+    has(&rhea.result(call("Read", json!({"path": "a.docx"}))), "3±1μg,5-9,10^{-3}");
 }
 
 fn serve_mineru(rhea: &Rhea, result: Value, markdown: &str) {

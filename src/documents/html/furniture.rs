@@ -68,8 +68,10 @@ fn is_furniture(node: &NodeRef, tag: &str, page_bytes: usize) -> bool {
     let is_block = ["div", "section", "ul", "table", "form"].contains(&tag) && !names.is_empty();
     let is_suspect = SUSPECT_TAGS.contains(&tag) || (is_block && is_named(SUSPECT_WORDS));
     let is_navigation = tag == "nav" || ["navigation", "search"].contains(&&*role);
-    let is_consent =
-        is_block && is_named("cookie cookies consent") && is_named("banner bar notice popup dialog consent");
+    // A paper's "informed consent" is prose.
+    let is_consent = is_block
+        && ((is_named("cookie cookies") && is_named("banner bar notice popup dialog consent"))
+            || (is_named("consent") && is_named("banner bar popup dialog")));
     if !(is_suspect || is_navigation || is_consent) {
         return false;
     }

@@ -59,14 +59,23 @@ pub fn simplify(node: &NodeRef, base: Option<&Url>) {
                 _ => {}
             }
         }
+        // Sortable tables hide a key beside each value.
+        "span" if is_hidden(node) && !node.text().trim().contains(' ') => node.remove_from_parent(),
+        "span" if ["cell", "gridcell", "columnheader", "rowheader"].contains(&&*node.attr_or("role", "")) => {
+            node.append_child(&node.tree.new_text(" | "))
+        }
         "pre" | "code" => flatten_code(node),
         "table" => table::regularise(node),
         _ => {}
     }
 }
 
-fn raised(sign: char, text: &str) -> String {
+pub fn raised(sign: char, text: &str) -> String {
     if text.chars().count() == 1 { format!("{sign}{text}") } else { format!("{sign}{{{text}}}") }
+}
+
+fn is_hidden(node: &NodeRef) -> bool {
+    node.has_attr("hidden") || node.attr("style").is_some_and(|style| style.replace(' ', "").contains("display:none"))
 }
 
 fn become_text(node: &NodeRef, text: &str) {

@@ -13,6 +13,7 @@ use htmd::{
     HtmlToMarkdown,
     options::{BulletListMarker, Options},
 };
+pub use inline::raised;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
