@@ -74,24 +74,35 @@ impl Draft {
     pub fn finish(self, ended_properly: bool) -> Result<Reply, ModelError> {
         let Self { mut turn, calls, usage, is_from_ollama, .. } = self;
         // Gemini adds its own reason after a colon.
-        let finish = match self.finish_reason.as_deref().and_then(|reason| reason.split(':').next()) {
+        let reason = self.finish_reason.map(|reason| reason.to_ascii_lowercase());
+        let finish = match reason.as_deref().and_then(|reason| reason.split(':').next()) {
             _ if !self.has_begun => return Err(ModelError::passing("the backend's reply had no choices")),
             None if !ended_properly => {
                 return Err(ModelError::passing("the backend's reply ended before it was complete"));
             }
             Some(
-                reason @ ("error" | "abort" | "insufficient_system_resource" | "pause_turn" | "function_call_filter"),
+                reason @ ("error"
+                | "abort"
+                | "insufficient_system_resource"
+                | "pause_turn"
+                | "function_call_filter"
+                | "malformed_function_call"
+                | "network_error"),
             ) => {
                 return Err(ModelError::passing(format!("the backend broke off its reply: {reason}")));
             }
-            Some("content_filter") => {
+            Some("content_filter" | "sensitive" | "safety" | "recitation" | "prohibited_content") => {
                 return Err(ModelError::new(Fault::Permanent, "the backend's content filter stopped the reply"));
             }
             Some("refusal") => return Err(ModelError::new(Fault::Permanent, "the model refused to go on")),
-            Some("tool_calls" | "tool_use") if calls.is_empty() && !turn.text.contains("</tool_call>") => {
+            Some("tool_calls" | "tool_use" | "function_call")
+                if calls.is_empty() && !turn.text.contains("</tool_call>") =>
+            {
                 return Err(ModelError::passing("the backend announced a tool call but sent none"));
             }
-            Some("length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded") => Finish::Length,
+            Some("length" | "model_length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded") => {
+                Finish::Length
+            }
             _ if calls.is_empty() => Finish::Stop,
             _ => Finish::ToolCalls,
         };

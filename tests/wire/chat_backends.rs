@@ -239,3 +239,11 @@ fn what_one_clients_extra_fields_bring_about_is_no_lesson_for_the_others() {
     assert!(rhea.backend.requests()[0].get("tools").is_some());
     assert_eq!(reply.json["usage"]["prompt_tokens_details"]["cached_tokens"], 1024);
 }
+
+#[test]
+fn a_cut_reply_is_known_by_any_backends_word_for_it() {
+    let rhea = start();
+    for word in ["model_length", "MAX_TOKENS"] {
+        assert_eq!(rhea.ask([say("The ans").finishing(word)], json!({})).ending().0, "length");
+    }
+}
