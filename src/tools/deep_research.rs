@@ -116,7 +116,7 @@ impl DeepResearch {
 
     async fn visit_one(&self, url: &str, goal: &str, time_limit: Duration) -> Findings {
         let mut findings = Findings::default();
-        let notes = match self.pages.read(url, time_limit).await {
+        let notes = match self.pages.read(url, false, time_limit).await {
             Ok((_, page)) if page.text.trim().is_empty() => Err("The page has no text. Try another source.".to_owned()),
             Ok((_, page)) => {
                 let summed = tokio::time::timeout(time_limit, self.sum_up(&page.text, goal, &mut findings.usage)).await;

@@ -1,5 +1,7 @@
 //! From a download of any kind to text.
 
+use std::time::Instant;
+
 use bytes::Bytes;
 use reqwest::Url;
 
@@ -23,6 +25,8 @@ pub struct Page {
     /// A PDF or picture, with its extension, for the tools that can look at it.
     pub file: Option<(&'static str, Bytes)>,
     pub doubt: Doubt,
+    pub is_volatile: bool,
+    pub fetched: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,9 +38,17 @@ pub enum Doubt {
 
 impl Page {
     pub async fn of(download: Download, worker: &Worker) -> Result<Self, String> {
-        let Download { url, media_type, charset, bytes } = download;
+        let Download { url, media_type, charset, bytes, is_volatile } = download;
         let unreadable = |error: DocumentError| format!("{error}.");
-        let mut copy = Self { url, title: String::new(), text: String::new(), file: None, doubt: Doubt::None };
+        let mut copy = Self {
+            url,
+            title: String::new(),
+            text: String::new(),
+            file: None,
+            doubt: Doubt::None,
+            is_volatile,
+            fetched: Instant::now(),
+        };
         let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1024)]).to_ascii_lowercase();
         let is_untyped = ["", "application/octet-stream"].contains(&media_type.as_str());
 

@@ -1,6 +1,9 @@
 //! Web pages as text, fetched once for all runs.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use reqwest::Url;
 use tokio::sync::Semaphore;
@@ -31,8 +34,8 @@ impl Pages {
         Self { web, slots: Semaphore::new(MAX_AT_ONCE), copies: Memo::weighed(CACHE_BYTES, FRESH_FOR, weigh) }
     }
 
-    /// `asked` is as a model wrote it. An error is for the model too.
-    pub async fn read(&self, asked: &str, time_limit: Duration) -> Result<(Url, Arc<Page>), String> {
+    /// `asked` is as a model wrote it. An error is for the model too. Reading on keeps to the same copy.
+    pub async fn read(&self, asked: &str, reads_on: bool, time_limit: Duration) -> Result<(Url, Arc<Page>), String> {
         let asked = asked.trim();
         let url = Url::parse(&if asked.contains("://") { asked.to_owned() } else { format!("https://{asked}") });
         let mut url = url.map_err(|error| format!("That is not a URL ({error}). For a local file, use Read."))?;
@@ -41,7 +44,15 @@ impl Pages {
             url.set_fragment(None);
         }
         let worker = Worker { time_limit };
-        let fetching = self.copies.get(url.as_str(), self.fetch(&url, &worker));
+        let fetching = async {
+            let (began, get) = (Instant::now(), || self.copies.get(url.as_str(), self.fetch(&url, &worker)));
+            let copy = get().await?;
+            if reads_on || !copy.is_volatile || copy.fetched >= began {
+                return Ok(copy);
+            }
+            self.copies.forget(url.as_str()).await;
+            get().await
+        };
         let too_slow = |_| Err(Arc::new(format!("it took over {:.0} s.", time_limit.as_secs_f64())));
         let copy = tokio::time::timeout(time_limit, fetching).await.unwrap_or_else(too_slow);
         let copy = copy.map_err(|why| format!("The page was not fetched: {} Try another source.", why.trim_end()))?;
@@ -64,7 +75,7 @@ impl Pages {
                 shell => Ok(shell),
             },
             Err(
-                error @ (DownloadError::Status(401 | 403 | 406 | 429 | 451 | 500..)
+                error @ (DownloadError::Status(401 | 403 | 406 | 429 | 451 | 500.., _)
                 | DownloadError::Unreachable(_)
                 | DownloadError::Redirects),
             ) => Err(error.to_string()),

@@ -34,12 +34,18 @@ impl Tool for WebFetch {
             Some(super::result_chars(arguments.max_chars).min(most)),
         )?;
 
-        let (url, copy) = self.0.read(&arguments.url, settings.fetch_timeout).await.map_err(ToolError::Mistake)?;
+        let (url, copy) = self
+            .0
+            .read(&arguments.url, !window.starts_at_the_top(), settings.fetch_timeout)
+            .await
+            .map_err(ToolError::Mistake)?;
         [&url, &copy.url].into_iter().for_each(|url| context.sources.name(url.as_str(), &copy.title));
         context
             .blocking(move |context, _| {
                 let title = if copy.title.is_empty() { String::new() } else { format!("Title: {}\n", copy.title) };
                 let mut text = format!("{title}URL: {}\nLines: {}\n", copy.url, copy.text.lines().count());
+                let minutes = copy.fetched.elapsed().as_secs() / 60;
+                text.extend((minutes > 0).then(|| format!("Fetched {minutes} min ago.\n")));
                 if let Some((extension, bytes)) = copy.file.as_ref().filter(|_| window.starts_at_the_top()) {
                     let tools = if *extension == "pdf" { "ReadPDF and ReadImage" } else { "ReadImage" };
                     text.extend(

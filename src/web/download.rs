@@ -18,9 +18,11 @@ use super::address::is_public;
 use crate::{
     config::Pattern,
     http::{self, BodyError},
+    text::excerpt,
 };
 
 const MAX_BYTES: usize = 50 << 20;
+const MAX_REFUSAL_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 10;
 
 const SILENCE: Duration = Duration::from_secs(30);
@@ -37,8 +39,9 @@ pub enum DownloadError {
     Private,
     #[error("this address is blocked")]
     Blocked,
-    #[error("the site answered HTTP {0}")]
-    Status(u16),
+    /// With the reason that an API gives.
+    #[error("the site answered HTTP {0}{1}")]
+    Status(u16, String),
     #[error("it is over 50 MiB")]
     TooLarge,
     #[error("it redirects more than {MAX_REDIRECTS} times")]
@@ -54,6 +57,8 @@ pub struct Download {
     pub media_type: String,
     pub charset: Option<String>,
     pub bytes: Bytes,
+    /// The site asks that no copy be reused.
+    pub is_volatile: bool,
 }
 
 impl Download {
@@ -73,6 +78,9 @@ impl Download {
                 .find_map(|field| field.strip_prefix("charset="))
                 .map(|label| label.trim_matches('"').to_owned()),
             bytes: bytes.into(),
+            is_volatile: response.headers().get_all(header::CACHE_CONTROL).iter().flat_map(|it| it.to_str()).any(
+                |rules| rules.to_lowercase().split(',').any(|rule| ["no-store", "no-cache"].contains(&rule.trim())),
+            ),
         }
     }
 }
@@ -120,7 +128,7 @@ impl Downloader {
                 .and_then(|to| url.join(&String::from_utf8_lossy(to.as_bytes())).ok());
             match location {
                 Some(next) if response.status().is_redirection() => url = next,
-                _ if !response.status().is_success() => return Err(DownloadError::Status(response.status().as_u16())),
+                _ if !response.status().is_success() => return Err(refusal(url, response).await),
                 _ => {
                     let bytes = http::read_body(&mut response, MAX_BYTES).await?;
                     let _ = (url.set_username(""), url.set_password(None));
@@ -159,6 +167,14 @@ impl Downloader {
         let client = builder.connect_timeout(SILENCE).read_timeout(SILENCE).pool_max_idle_per_host(2).build()?;
         Ok(self.client.get_or_init(|| client))
     }
+}
+
+async fn refusal(url: Url, mut response: Response) -> DownloadError {
+    let media_type = Download::new(url, &response, Vec::new()).media_type;
+    let is_plain = media_type.ends_with("json") || media_type == "text/plain";
+    let body = if is_plain { http::read_body(&mut response, MAX_REFUSAL_BYTES).await.ok() } else { None };
+    let reason = body.filter(|body| !body.is_empty()).map(|body| excerpt(&String::from_utf8_lossy(&body), 300));
+    DownloadError::Status(response.status().as_u16(), reason.map_or_default(|reason| format!(": {reason}")))
 }
 
 /// A name that does not resolve here is not known to be private.

@@ -83,6 +83,12 @@ impl Reader {
             return Err(service.error(Trouble::Refused, &format!("it got no page. {}", text("warning"))));
         }
         let markdown = service.redacted(format!("# {}\n\n{}", text("title"), text("content")));
-        Ok(Download { url: url.clone(), media_type: "text/markdown".to_owned(), charset: None, bytes: markdown.into() })
+        Ok(Download {
+            url: url.clone(),
+            media_type: "text/markdown".to_owned(),
+            charset: None,
+            bytes: markdown.into(),
+            is_volatile: false,
+        })
     }
 }

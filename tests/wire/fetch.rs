@@ -205,6 +205,9 @@ fn awkward_markup_keeps_its_meaning() {
             "| `x` |   | yes |",
         ),
         ("<meta http-equiv=refresh content='0; url=/next'>", "/next]"),
+        ("<p>Text.</p><section id=informed-consent><p>All agreed.</section>", "All agreed."),
+        ("<p>Rank <span style='display: none'>7001</span>12, <span hidden>9</span>3", "Rank 12, 3"),
+        ("<div role=row><span role=cell>12</span><span role=cell>34</span></div>", "12 | 34"),
         ("<iframe src=/paper.pdf></iframe>", "/paper.pdf ]"),
     ] {
         has(&fetched(&rhea, typed("text/html;; charset=utf-8", page), &[]), expected);
@@ -229,4 +232,16 @@ fn a_cookie_lasts_through_the_redirects_of_one_fetch() {
     let fetch = |path| call("WebFetch", json!({"url": format!("{}/{path}", rhea.site.url)}));
     rhea.results([fetch("a"), fetch("b")]).iter().for_each(|result| has(result, "inside"));
     assert_eq!(rhea.site.visits("/").len(), 4);
+}
+
+#[test]
+fn a_page_that_may_not_be_kept_is_fetched_again_and_an_apis_reason_is_shown() {
+    let rhea = open().start();
+    let fetch =
+        |line| rhea.result(call("WebFetch", json!({"url": format!("{}/job", rhea.site.url), "start_line": line})));
+    for (status, line, expected) in [("running", 1, "running"), ("done", 2, "running"), ("done", 1, "done")] {
+        rhea.site.serves(&[("/job", response(200, "cache-control: private, no-store\r\n", format!("job\n{status}")))]);
+        has(&fetch(line), expected);
+    }
+    has(&fetched(&rhea, data(400, json!({"error": "bad date"})), &[]), r#"HTTP 400: {"error":"bad date"}"#);
 }

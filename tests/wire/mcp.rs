@@ -50,6 +50,10 @@ fn a_server_over_http_gets_its_headers() {
             Some("initialize") => json!({"protocolVersion": request["params"]["protocolVersion"], "capabilities": {}, "serverInfo": {"name": "t", "version": "1"}}),
             Some("tools/list") => json!({"tools": [{"name": "add", "inputSchema": {"type": "object"}}]}),
             Some("tools/call") if request["params"]["arguments"]["drop"] == true => return Vec::new(),
+            Some("tools/call") if request["params"]["arguments"]["text"].is_string() => {
+                let text = json!({"type": "text", "text": request["params"]["arguments"]["text"]});
+                json!({"content": [text], "structuredContent": {"sum": 3}})
+            }
             Some("tools/call") => json!({"content": [], "structuredContent": {"sum": 3}}),
             Some(_) => return response(202, "", ""),
             None => return response(405, "", ""),
@@ -63,6 +67,8 @@ fn a_server_over_http_gets_its_headers() {
         results[0].contains("`far` failed") && !results[0].contains("path-secret") && results[1] == "{\"sum\":3}",
         "{results:?}"
     );
+    let results = rhea.results(["Done", "It is 3"].map(|text| call("far__add", json!({"text": text}))));
+    assert_eq!(results, ["Done\n{\"sum\":3}", "It is 3"]);
     rhea.site.visits("/").iter().for_each(|visit| has(&visit.head, TOKEN));
 }
 

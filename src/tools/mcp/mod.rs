@@ -93,6 +93,8 @@ fn offer(server: &Arc<McpServer>, tool: rmcp::model::Tool) -> Offered {
     )
 }
 
+const SAMPLED_VALUES: usize = 10;
+
 struct Remote {
     server: Arc<McpServer>,
     name: String,
@@ -107,12 +109,29 @@ impl AnyTool for Remote {
                 ToolError::Mistake(format!("The MCP server `{}` failed: {why}", self.server.config.name))
             })?;
             let mut texts: Vec<String> = result.content.iter().map(|block| text_of(block, context)).collect();
-            texts.extend(result.structured_content.filter(|_| texts.is_empty()).map(|content| content.to_string()));
+            let is_new = |content: &serde_json::Value| texts.is_empty() || says_more(content, &texts);
+            texts.extend(result.structured_content.filter(is_new).map(|content| content.to_string()));
             let text =
                 if texts.is_empty() { "[No content.]".to_owned() } else { self.server.redacted(texts.join("\n")) };
             let text = Capture::whole("mcp", &text, DEFAULT_RESULT_CHARS, &context.outputs);
             if result.is_error == Some(true) { Err(ToolError::Mistake(text)) } else { Ok(text.into()) }
         }))
+    }
+}
+
+/// Most servers give the same data twice, so a sample of its values is sought in the texts.
+fn says_more(content: &serde_json::Value, texts: &[String]) -> bool {
+    use serde_json::Value;
+    let is_said = |value: &str| texts.iter().any(|text| text.contains(value));
+    match content {
+        Value::Object(fields) => fields.values().take(SAMPLED_VALUES).any(|value| says_more(value, texts)),
+        Value::Array(items) => items.iter().take(SAMPLED_VALUES).any(|item| says_more(item, texts)),
+        // Beyond this, a text may spell it with escapes.
+        Value::String(text) => {
+            !is_said(text.split(|c: char| !c.is_ascii_alphanumeric() && c != ' ').next().unwrap_or_default())
+        }
+        Value::Number(number) => !is_said(&number.to_string()),
+        Value::Bool(_) | Value::Null => false,
     }
 }
 
