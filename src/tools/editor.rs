@@ -5,6 +5,7 @@ use std::{collections::VecDeque, path::PathBuf, sync::Arc};
 use memchr::memmem;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -53,9 +54,22 @@ enum Command {
     UndoEdit,
 }
 
-/// Each file's content before each change, oldest first; `None` if the change created it.
+/// Oldest first.
 #[derive(Default)]
-pub struct UndoLog(VecDeque<(PathBuf, Option<Vec<u8>>)>);
+pub struct UndoLog(VecDeque<Change>);
+
+struct Change {
+    path: PathBuf,
+    /// `None` if the change created the file.
+    before: Option<Vec<u8>>,
+    after: Option<Fingerprint>,
+}
+
+type Fingerprint = [u8; 32];
+
+fn fingerprint(place: &Place) -> Option<Fingerprint> {
+    text_file::load(place).ok().map(|content| Sha256::digest(content).into())
+}
 
 impl Tool for Editor {
     const NAME: &str = "str_replace_editor";
@@ -85,7 +99,8 @@ fn run(arguments: Arguments, context: &ToolContext, abandoned: &CancellationToke
         },
         Command::StrReplace => {
             let old = needed(arguments.old_str.filter(|old| !old.is_empty()), "old_str")?;
-            let new = arguments.new_str.unwrap_or_default();
+            // With neither, the text is to be deleted.
+            let new = needed(arguments.new_str.or(arguments.file_text.is_none().then(String::new)), "new_str")?;
             Some(text_file::rewrite(&place, &new, |text| replace(text, &old, &new))?)
         }
         Command::Insert => {
@@ -147,17 +162,20 @@ fn insert(file: &[u8], after: usize, new: &str) -> Result<Vec<u8>, String> {
 
 impl UndoLog {
     fn push(&mut self, place: &Place, before: Option<Vec<u8>>) {
-        self.0.push_back((place.real_path().to_owned(), before));
-        while self.0.iter().flat_map(|(_, content)| content).map(Vec::len).sum::<usize>() > MAX_UNDO_BYTES {
+        self.0.push_back(Change { path: place.real_path().to_owned(), before, after: fingerprint(place) });
+        while self.0.iter().flat_map(|change| &change.before).map(Vec::len).sum::<usize>() > MAX_UNDO_BYTES {
             self.0.pop_front();
         }
     }
 
     fn revert(&mut self, place: &Place) -> Called {
-        let Some(latest) = self.0.iter().rposition(|(path, _)| path == place.real_path()) else {
+        let Some(latest) = self.0.iter().rposition(|change| change.path == place.real_path()) else {
             return mistake(format!("This tool has no change to `{}` left to undo.", place.shown()));
         };
-        match &self.0[latest].1 {
+        if self.0[latest].after != fingerprint(place) {
+            return mistake(format!("`{}` has changed since that edit, and an undo would lose that.", place.shown()));
+        }
+        match &self.0[latest].before {
             Some(content) => place.replace(content)?,
             None => place.remove()?,
         }

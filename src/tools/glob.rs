@@ -60,14 +60,13 @@ impl Tool for Glob {
                     }
                 }
                 if text.is_empty() {
-                    let hint = if pattern.contains('[') {
-                        " A bracket in a name is written `\\[`.".to_owned()
-                    } else if depth == 1 {
+                    let bracket = if pattern.contains('[') { " A bracket in a name is written `\\[`." } else { "" };
+                    let deeper = if depth == 1 {
                         format!(" To look in subfolders too, use `**/{pattern}`.")
                     } else {
                         String::new()
                     };
-                    text = format!("No file matches.{hint} {}", folder.describe_folder(""));
+                    text = format!("No file matches.{deeper}{bracket} {}", folder.describe_folder(""));
                 } else if matches.next().is_some() {
                     text += "[More files match. Narrow the pattern or raise max_results.]";
                 }

@@ -109,6 +109,9 @@ struct Names {
 
 impl Names {
     fn new(given: &str, workspace: &Path) -> Result<Self, ToolError> {
+        if given.replace(' ', "").contains(",!") {
+            return mistake("`glob` either chooses files or, after `!`, leaves them out. Narrow `path` for the rest.");
+        }
         let names = Path::new(given.trim_prefix("!"));
         let names = names.strip_prefix(workspace).unwrap_or(names).to_string_lossy();
         let names = names.trim_prefix("./").trim_matches('/');

@@ -180,8 +180,10 @@ impl Offered {
             }
         }
         // Without its `append` or `dry_run`, a call would do harm that was not meant.
-        let asks_for_something =
-            |name: &&&str| !REMARKS.contains(name) && given[**name] != false && given[**name] != "";
+        let asks_for_something = |name: &&&str| {
+            let nothing = [json!(false), json!("false"), json!(""), json!([]), json!({})];
+            !REMARKS.contains(&&*plain(name)) && !nothing.contains(&given[**name])
+        };
         if let Some(name) = ignored.iter().find(asks_for_something).filter(|_| !self.is_remote && !self.only_reads()) {
             return Err(self.refuse(&format!("Nothing was done, since there is no argument `{}`", excerpt(name, 80))));
         }

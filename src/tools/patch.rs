@@ -1,5 +1,7 @@
 //! Unified-diff hunks as models write them: the text is trusted, and line numbers only settle doubt.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
 use crate::text::excerpt;
@@ -8,7 +10,8 @@ const FORM: &str = "A hunk is a line `@@ -START,COUNT +START,COUNT @@`, then lin
                     (kept), `-` (removed) or `+` (added).";
 
 /// What the envelopes of Git and `apply_patch` can say beyond changes to lines.
-const FILE_ORDERS: [&str; 4] = ["*** Move to:", "*** Add File:", "*** Delete File:", "rename to "];
+const FILE_ORDERS: [&str; 6] =
+    ["--- /dev/null", "+++ /dev/null", "*** Move to:", "*** Add File:", "*** Delete File:", "rename to "];
 
 pub struct Patch<'a>(Vec<Hunk<'a>>);
 
@@ -16,7 +19,7 @@ pub struct Patch<'a>(Vec<Hunk<'a>>);
 struct Hunk<'a> {
     /// The start and count of the old lines, as the header gives them.
     stated: Option<(usize, usize)>,
-    /// Lines that the hunk comes after, as in `@@ class A:` and then `@@ def f():`.
+    /// The blocks that the hunk is in, as in `@@ class A:` and then `@@ def f():`.
     anchors: Vec<&'a str>,
     lines: Vec<(Mark, &'a str)>,
     /// Set by `\ No newline at end of file`.
@@ -106,14 +109,25 @@ fn is_a_header(line: &str) -> bool {
 
 /// How many lines come before the first hunk, which need not have a header.
 fn preamble(lines: &[&str]) -> usize {
-    let mut rest = lines;
+    let mut before_a_header = lines.iter().take_while(|line| !is_a_header(line));
+    // A commit's message comes before that.
+    let mut rest = &lines[before_a_header.position(|line| line.starts_with("diff --git ")).unwrap_or(0)..];
+    let names_a_file =
+        |line: &str, mark| line.strip_prefix(mark).is_some_and(|it: &str| it.is_empty() || it.starts_with(' '));
     loop {
         rest = match rest {
-            [old, new, rest @ ..] if old.starts_with("--- ") && new.starts_with("+++ ") => rest,
+            [old, new, rest @ ..] if names_a_file(old, "---") && names_a_file(new, "+++") => rest,
+            [one, next, ..] if is_a_header(next) && (names_a_file(one, "---") || names_a_file(one, "+++")) => {
+                &rest[1..]
+            }
             [line, rest @ ..] if !is_a_header(line) && !line.starts_with([' ', '-', '+']) => rest,
             _ => return lines.len() - rest.len(),
         }
     }
+}
+
+fn is_of_a_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
 }
 
 fn ending(line: &[u8]) -> Option<&'static [u8]> {
@@ -129,7 +143,8 @@ impl<'a> Hunk<'a> {
             let (start, count) = range.split_once(',').unwrap_or((range, "1"));
             Some((start.parse().ok()?, count.parse().ok()?))
         });
-        let anchors = headers.into_iter().filter(|header| stated.is_none() && !header.is_empty()).collect();
+        let anchors =
+            headers.into_iter().filter(|header| stated.is_none() && header.contains(char::is_alphanumeric)).collect();
         let mut hunk = Self { stated, anchors, ..Self::default() };
         // Blank lines between hunks are layout.
         while let [rest @ .., ""] = body {
@@ -174,13 +189,17 @@ impl<'a> Hunk<'a> {
         {
             return Ok(at);
         }
-        let (anchor, is_sure) = index.anchor(&self.anchors).unwrap_or_default();
+        let Range { start: anchor, end } = index.scope(&self.anchors);
         // The anchor may be one of the hunk's own lines.
-        match index.find(&wanted, (anchor + 1).saturating_sub(old.len())).as_slice() {
+        let mut places = index.find(&wanted, (anchor + 1).saturating_sub(old.len()));
+        // An indented line beyond the anchor's block is in another.
+        if places.iter().any(|at| *at < end) || first.starts_with([' ', '\t']) {
+            places.retain(|at| *at < end);
+        }
+        match places.as_slice() {
             [only] => Ok(*only),
-            [nearest, ..] if is_sure => Ok(*nearest),
-            [] if anchor > 0 && !index.find(&wanted, 0).is_empty() => {
-                Err(format!("does not match after line {}, which its header names.", anchor + 1))
+            [] if !index.find(&wanted, 0).is_empty() => {
+                Err(format!("does not match under line {}, which its header names.", anchor + 1))
             }
             [] => {
                 let absent =
@@ -212,15 +231,19 @@ impl Index {
         Self { text: comparable(lines.iter().copied(), |start| starts.push(start)), starts }
     }
 
-    /// The line of the last anchor, and whether it can be no other. `None` if they are only remarks.
-    fn anchor(&self, anchors: &[&str]) -> Option<(usize, bool)> {
-        let mut lines = self.text.lines().skip(1).map(str::trim).enumerate();
-        anchors.iter().fold(None, |outer, anchor| {
-            let mut ahead = lines.clone();
-            let Some((at, _)) = ahead.find(|(_, line)| line.starts_with(anchor)) else { return outer };
-            lines = ahead.clone();
-            let is_sure = outer.is_some_and(|(_, is_sure)| is_sure) || !ahead.any(|(_, it)| it.starts_with(anchor));
-            Some((at, is_sure))
+    /// The lines of the innermost block that the anchors name beyond doubt. Others are taken for remarks.
+    fn scope(&self, anchors: &[&str]) -> Range<usize> {
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        anchors.iter().fold(0..self.starts.len(), |scope, anchor| {
+            let lines = self.text.lines().skip(1).enumerate().take(scope.end).skip(scope.start);
+            let goes_on =
+                |rest: &str| [anchor.chars().last(), rest.chars().next()].iter().all(|c| c.is_some_and(is_of_a_name));
+            let mut named = lines.clone().filter(|(_, line)| line.split_once(anchor).is_some_and(|it| !goes_on(it.1)));
+            let (Some((start, head)), None) = (named.next(), named.next()) else { return scope };
+            let ends_it = |line: &str| {
+                indent(line) <= indent(head) && !line.is_empty() && !line.trim_start().starts_with(['{', ')'])
+            };
+            start..lines.skip(start + 1 - scope.start).find(|(_, line)| ends_it(line)).map_or(scope.end, |(at, _)| at)
         })
     }
 

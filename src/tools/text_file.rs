@@ -31,7 +31,7 @@ fn take_turn(place: &Place) -> MutexGuard<'static, ()> {
     LOCKS[hash as usize % LOCKS.len()].lock()
 }
 
-fn load(place: &Place) -> Result<Vec<u8>, ToolError> {
+pub fn load(place: &Place) -> Result<Vec<u8>, ToolError> {
     let mut bytes = Vec::new();
     place.open()?.take(MAX_EDITED_BYTES + 1).read_to_end(&mut bytes).map_err(|error| place.explain(error))?;
     if bytes.len() as u64 > MAX_EDITED_BYTES || memchr::memchr_iter(b'\n', &bytes).count() > MAX_EDITED_LINES {

@@ -82,7 +82,7 @@ fn write_makes_folders_and_overwrites_only_when_told() {
 fn edit_keeps_every_other_byte() {
     let rhea = start();
     let patch = "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+B\n";
-    let cases: [(&[u8], &str, &[u8]); 15] = [
+    let cases: [(&[u8], &str, &[u8]); 18] = [
         (b"\xef\xbb\xbfa\r\nb\r\nc\n", patch, b"\xef\xbb\xbfa\r\nB\r\nc\n"),
         (b"a  \nb\ncaf\xe9", patch, b"a  \nB\ncaf\xe9"),
         (&utf16("a\r\nb\r\né"), patch, &utf16("a\r\nB\r\né")),
@@ -94,9 +94,12 @@ fn edit_keeps_every_other_byte() {
         (b"a\n", "@@ -1,0 +2 @@\n+b\n@@ -0,0 +1 @@\n+top\n", b"top\na\nb\n"),
         (b"a\nb\nc\n", "*** Begin Patch\n*** Update File: f\n-a\n+A\n@@\n-c\n+C\n*** End Patch", b"A\nb\nC\n"),
         (b"a\nb\n", "--- f\n+++ f\n-b\n+B", b"a\nB\n"),
-        (b"f:\nx\ng:\nx\nh:\nx\n", "@@ g:\n-x\n+y", b"f:\nx\ng:\ny\nh:\nx\n"),
-        (b"A\n f:\nx\nB\n f:\nx\n", "@@ B\n@@ f:\n-x\n+y", b"A\n f:\nx\nB\n f:\ny\n"),
-        (b"a\nb\n", "@@ ... @@\n-a\n+A\n@@ b\n-b\n+B", b"A\nB\n"),
+        (b"def go:\n x\nasync def g:\n x\nh:\n x\n", "@@ def g\n- x\n+ y", b"def go:\n x\nasync def g:\n y\nh:\n x\n"),
+        (b"x\n# B\nx\n", "@@ # B\n-x\n+y", b"x\n# B\ny\n"),
+        (b"", "+++ b/f\n@@ -0,0 +1 @@\n+a", b"a\n"),
+        (b"a\n", "    Why\n---\n f | 2\ndiff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b", b"b\n"),
+        (b"A\n f:\n  x\nB\n f:\n  x\n", "@@ B\n@@ f:\n-  x\n+  y", b"A\n f:\n  x\nB\n f:\n  y\n"),
+        (b"a\nb\n...", "@@ ... @@\n-a\n+A\n@@ b\n-b\n+B", b"A\nB\n..."),
         (b"", "@@ -0,0 +1 @@\n+a\n", b"a\n"),
     ];
     for (before, patch, after) in cases {
@@ -118,7 +121,7 @@ fn a_doubtful_edit_changes_nothing() {
         ("@@\n+y", "does not say where"),
         ("-absent\n+y\n@@\n-1\n+2", "Hunk 1 does not match"),
         ("@@ x\n-x\n+y", "matches at lines 1, 3"),
-        ("@@ x\n@@ x\n-1\n+2", "after line 3"),
+        ("--- /dev/null\n+++ b/g\n@@ -0,0 +1 @@\n+y", "only changes lines"),
         ("*** Move to: g\n@@\n-1\n+2", "only changes lines"),
         ("@@\n-1\n+é", "not valid UTF-8"),
         ("@@\n1\n+y", "has no mark"),
@@ -126,6 +129,10 @@ fn a_doubtful_edit_changes_nothing() {
     ] {
         has(&rhea.result(call("Edit", json!({"path": "f", "patch": patch}))), cause);
         assert_eq!(rhea.read("f"), b"x\n1\nx\n\xe9\n");
+    }
+    rhea.put("g", "A:\n f:\n  2\n g:\n  1\n h:\n  1\n");
+    for (header, cause) in [("@@ f:", "under line 2"), ("@@ A:\n@@ typo", "matches at lines 5, 7")] {
+        has(&rhea.result(call("Edit", json!({"path": "g", "patch": format!("{header}\n-  1\n+  2")}))), cause);
     }
 }
 
@@ -241,10 +248,14 @@ fn the_optional_editor_edits_and_undoes() {
         editor("create", json!({"path": "g", "file_text": "x"})),
         editor("undo_edit", json!({"path": "g"})),
         editor("view", json!({"path": "."})),
+        editor("str_replace", json!({"old_str": "A", "file_text": "x"})),
+        bash("echo work >> f"),
+        editor("undo_edit", json!({})),
     ]);
+    assert!(results[9].contains("needs `new_str`") && results[11].contains("has changed since"), "{results:?}");
     assert!(results[0].contains("more than once") && results[1].contains("already exists"), "{results:?}");
     assert_eq!((results[4].as_str(), results[8].as_str()), ("2\tnew\n3\tB\n4\tb\n", "f"));
-    assert_eq!(rhea.read("f"), b"A\r\nB\r\nb\r\n");
+    assert_eq!(rhea.read("f"), b"A\r\nB\r\nb\r\nwork\n");
 }
 
 #[test]
