@@ -45,6 +45,8 @@ pub struct Entry {
 pub struct Bibliography {
     pub entries: Vec<Entry>,
     pub notes: Vec<Note>,
+    /// Entries with a `%` among their fields, which only Biber takes for a comment.
+    pub commented: Vec<Spot>,
     strings: HashMap<String, String>,
 }
 
@@ -121,9 +123,16 @@ impl Bibliography {
         read
     }
 
+    fn pass_comments(&mut self, cursor: &mut Cursor, entry: &Entry) {
+        if cursor.clone().eat('%') && self.commented.last() != Some(&entry.spot) {
+            self.commented.push(entry.spot.clone());
+        }
+        skip_comments(cursor);
+    }
+
     fn fields(&mut self, cursor: &mut Cursor, closing: char, entry: &mut Entry) -> Result<(), String> {
         loop {
-            skip_comments(cursor);
+            self.pass_comments(cursor, entry);
             if cursor.eat(closing) {
                 return Ok(());
             }
@@ -136,7 +145,7 @@ impl Bibliography {
                 });
             }
             let value = self.value(cursor).ok_or_else(|| format!("the value of `{name}` is empty or not closed"))?;
-            skip_comments(cursor);
+            self.pass_comments(cursor, entry);
             let is_last = !cursor.eat(',');
             if entry.kind == "string" {
                 self.strings.insert(name.clone(), head(&value, MAX_STRING_CHARS).to_owned());

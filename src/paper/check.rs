@@ -32,7 +32,12 @@ impl Parsed {
         for (_, spot, text) in document.embedded.iter().filter(|(name, ..)| extension(name) == "bib") {
             bibliography.read(spot.clone(), text);
         }
-        Self { heeds_case: document.options_of("biblatex").is_some(), document, bibliography }
+        let uses_biber = document.options_of("biblatex").is_some();
+        if !uses_biber {
+            let why = "BibTeX has no comments, so it drops what follows the `%` in this entry";
+            bibliography.notes.extend(bibliography.commented.iter().map(|spot| Note::warning(spot.clone(), why)));
+        }
+        Self { heeds_case: uses_biber, document, bibliography }
     }
 
     /// BibTeX ignores a key's letter case, and Biber does not.

@@ -64,7 +64,7 @@ impl Engine {
             .sandbox
             .run(&Command { words, folder: folder.join(within), terminal: false }, TIME_LIMIT, KEPT_BYTES)
             .await?;
-        let only = |message: String| Errors(vec![TexError { place: file.to_owned(), message, near: String::new() }]);
+        let only = |message: String| Errors::only(file, message);
         Ok(match (ran.exit, Errors::in_log(&ran.stdout.replace(&format!("{}/", root.display()), ""))) {
             (Some(Exit::Code(0)), _) => Some(Errors::default()),
             (Some(Exit::Code(126 | 127) | Exit::NotStarted(_)), _) => None,
@@ -76,6 +76,10 @@ impl Engine {
 }
 
 impl Errors {
+    pub fn only(file: &str, message: String) -> Self {
+        Self(vec![TexError { place: file.to_owned(), message, near: String::new() }])
+    }
+
     fn in_log(log: &str) -> Self {
         let mut errors: Vec<TexError> = Vec::new();
         for line in log.lines() {

@@ -268,7 +268,7 @@ impl Environment {
 
     /// A key that is kept also keeps its endpoint, whatever the new settings say.
     pub fn update(&self, before: &Saved, update: &Update) -> Result<Saved, String> {
-        let layer = update.layer.over(&Layer::defaults());
+        let layer = update.layer.over(&Layer::default());
         let seal =
             |clear: Option<bool>, new: &Option<String>, token: &Option<String>, old: &Option<String>| match filled(new)
                 .or(filled(old).filter(|_| filled(token).is_none()))
@@ -284,7 +284,7 @@ impl Environment {
         let asta_api_key_encrypted =
             seal(update.clear_asta_api_key, &new.asta_api_key, &before.asta_api_key_encrypted, &old.asta_api_key)?;
         let home = if filled(&new.api_key).is_some() {
-            Some(self.endpoint(&layer)?.into())
+            Some(self.endpoint(&layer.over(&self.layer))?.into())
         } else {
             self.endpoint_of_key(before)
         };

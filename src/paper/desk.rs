@@ -210,6 +210,11 @@ impl Desk {
         let (Some(root), true) = (document.root.as_ref().filter(|_| !document.class().is_empty()), can_matter) else {
             return Ok(Default::default());
         };
+        // TeX would find it in the copy.
+        let is_lost = |path: &&String| now.others.contains(*path) && !self.original.has(path);
+        if let Some(path) = document.pictures.iter().find(is_lost) {
+            return Ok((Errors::only(root, format!("the picture {path} cannot reach the author")), ""));
+        }
         let compile =
             async |folder: &Path| {
                 let errors = Engine::of(&document).run(context, folder, root).await.map_err(broken)?;

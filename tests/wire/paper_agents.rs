@@ -199,3 +199,21 @@ fn sigterm_at_the_question_is_no_success() {
     rustix::process::kill_process(rustix::process::Pid::from_child(&chat), rustix::process::Signal::TERM).unwrap();
     assert_eq!(chat.wait().unwrap().code(), Some(130));
 }
+
+#[test]
+fn no_file_is_deleted_through_a_link() {
+    let it = setup().file("p/a.tex", "one").file("shared/x.tex", "kept");
+    std::os::unix::fs::symlink("../shared", it.home.join("p/alias")).unwrap();
+    it.backend.script([call("bash", json!({"command": "rm -r alias"})), say("Done.")]);
+    has(it.pipe("paper chat p Tidy -y", "").exits(1), "linked folder");
+    assert!(it.home.join("shared/x.tex").exists());
+}
+
+#[test]
+fn a_paper_that_needs_a_lost_picture_is_broken() {
+    let main = "\\documentclass{article}\\begin{document}\\includegraphics{a.png}\\end{document}";
+    let it = setup().file("p/main.tex", main).file("p/a.png", [0x89, 0]);
+    it.backend
+        .script([call("bash", json!({"command": "mv a.png b.png; sed -i s/a.png/b.png/ main.tex"})), say("Done.")]);
+    has(it.pipe("paper chat p Rename -y", "").exits(1), "b.png cannot reach the author");
+}

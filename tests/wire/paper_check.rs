@@ -70,7 +70,7 @@ fn each_fault_has_its_place_however_the_files_were_saved() {
 \begin{figure}\includegraphics[width=1cm]{lost}\label{fig:b}\end{figure}
 \label{fig:a}\url{http://a/%20}\bibliography{refs}
 \end{document}";
-    let bib = "@book{broken, title = {Open,\n year = 1}\n% @book{off,}\n@book{one, title={A}}\n@book{One, title={B}}\n@book{two,}";
+    let bib = "@book{broken, title = {Open,\n year = 1}\n% @book{off,}\n@book{one, title={A}}\n@book{One, title={B}}\n@book{two, % year=1,\n}";
     let saved: [fn(&str) -> Vec<u8>; 4] = [
         |it| it.into(),
         |it| format!("\u{feff}{}", it.replace('\n', "\r\n")).into(),
@@ -94,7 +94,9 @@ p/paper.tex:6: error: the figure `lost` is missing
 p/paper.tex:6: warning: nothing refers to `fig:b`
 p/paper.tex:7: error: the label `fig:a` is also at paper.tex:5
 p/refs.bib:1: error: the entry `broken` is broken: a comma or the closing `}` is missing after `title`
+p/refs.bib:1: warning: BibTeX has no comments, so it drops what follows the `%` in this entry
 p/refs.bib:5: error: the key `one` is also at refs.bib:4
+p/refs.bib:6: warning: BibTeX has no comments, so it drops what follows the `%` in this entry
 p/refs.bib:6: warning: `two` is never cited
 ";
         assert_eq!(ran.out, expected);
@@ -112,7 +114,9 @@ fn what_tex_accepts_is_no_error() {
 \oldlabel{fig:a}\fref{a}\ref{lst:a}\ref{th:x}\foreach\i in {1}{\label{s\i}}\ref{s1}\ifarxiv\label{b}\else\label{b}\fi
 \IfFileExists{ack.tex}{\input{ack}}{}\input{off}\includegraphics{a}\cite{K}\see{j}\volcite{3}[1]{j}
 \begin{code}[label=lst:b]\cite{no}\end{code}\ref{lst:b}\begin{pythoncode}\ref{no}\end{pythoncode}
-\begin{table}\caption{T}\label{tab:r}\end{table}\tabref{r}
+\begin{table}\caption{T}\tablabel{r}\end{table}\begin{code}
+[0, 1)
+\end{code}\label{after} [1]\ref{after}\tabref{r}
 \if0
 \ref{dead}
 \fi
@@ -122,7 +126,8 @@ fn what_tex_accepts_is_no_error() {
         .file("off.tex", "\\endinput\n\\ref{no}")
         .file(
             "mine.sty",
-            r"\graphicspath{{f/}}\lstnewenvironment{code}[1][]{}{}\newminted{python}{}\def\tabref#1{\ref{tab:#1}}",
+            r"\graphicspath{{f/}}\lstnewenvironment{code}[1][]{}{}\newminted{python}{}\def\tabref#1{\ref{tab:#1}}
+\newcommand{\tablabel}[1]{\label{tab:#1}}\providecommand{\fref}[1]{\ref{#1}}\DeclareOption{d}{\graphicspath{{d/}}}",
         )
         .file("f/a.png", [0]);
     let it = it.file("refs.bib", r"@book{k, file={C:\x\}, year=1} @book{j,}");

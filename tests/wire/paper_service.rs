@@ -313,3 +313,11 @@ fn commands_become_patches_here_or_at_a_runner() {
         );
     }
 }
+
+#[test]
+fn a_save_without_a_model_keeps_the_servers() {
+    let rhea = setup().paper("serve").start();
+    let before = rhea.get("/api/config/p").json["model"].clone();
+    rhea.api("config/p", json!({"max_tool_iterations": 20}));
+    assert!(before != "gpt-4o" && rhea.get("/api/config/p").json["model"] == before);
+}

@@ -148,7 +148,7 @@ impl Sitting {
                     _ => continue,
                 }
             }
-            if let Err(why) = apply(&self.flags.folder.join(&patch.file_path), patch) {
+            if let Err(why) = apply(&self.flags.folder, patch) {
                 complain(&why.context(format!("{} was not changed", patch.file_path)));
                 has_worked = false;
             }
@@ -167,11 +167,17 @@ fn show(action: &Value) {
 }
 
 /// To the file as it is now, which the author may have changed meanwhile.
-fn apply(path: &Path, patch: &Patch) -> Result<()> {
+fn apply(paper: &Path, patch: &Patch) -> Result<()> {
+    let path = &paper.canonicalize()?.join(&patch.file_path);
     let before = path.exists().then(|| fs::read_to_string(path)).transpose()?;
     ensure!(!path.metadata().is_ok_and(|it| it.permissions().readonly()), "it is read-only");
     match patch.apply(before.as_deref()).map_err(Error::msg)? {
         Some(text) => Ok(write_whole(path, |file| file.write_all(text.as_bytes()))?),
-        None => Ok(fs::remove_file(path)?),
+        None => {
+            // The agent's copy has a folder in the link's place, so it cannot have meant the link's target.
+            let folder = path.parent().unwrap_or(path);
+            ensure!(folder.canonicalize()? == folder, "it is in a linked folder; delete the link or the file yourself");
+            Ok(fs::remove_file(path)?)
+        }
     }
 }

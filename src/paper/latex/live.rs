@@ -17,14 +17,8 @@ const LITERAL_ENVIRONMENTS: [&str; 10] = [
     "alltt",
     "tcblisting",
 ];
-const DEFINE_LITERALS: [&str; 6] = [
-    "\\lstnewenvironment",
-    "\\DefineVerbatimEnvironment",
-    "\\newtcblisting",
-    "\\NewTCBListing",
-    "\\excludecomment",
-    "\\newminted",
-];
+const DEFINE_LITERALS: [&str; 5] =
+    ["\\lstnewenvironment", "\\DefineVerbatimEnvironment", "\\newtcblisting", "\\NewTCBListing", "\\newminted"];
 /// They begin with `if`, and take arguments in place of a `\fi`.
 const NOT_CONDITIONALS: [&str; 8] =
     ["iff", "ifthenelse", "iftoggle", "ifbool", "ifdef", "ifundef", "ifdefempty", "ifstrequal"];
@@ -97,9 +91,12 @@ fn dead_after(cursor: &mut Cursor, start: usize, own: &Literals) -> Option<Range
             if !LITERAL_ENVIRONMENTS.contains(&stem) && !own.contains(stem) {
                 return None;
             }
+            let end = body.rest().find(&format!("\\end{{{name}}}")).map_or(text.len(), |length| body.at + length);
             // A listing has its label there.
-            let _options = (name == "lstlisting" || own.contains(stem)).then(|| body.option());
-            Some(body.at..body.rest().find(&format!("\\end{{{name}}}")).map_or(text.len(), |length| body.at + length))
+            if name == "lstlisting" || (own.contains(stem) && body.rest().starts_with('[')) {
+                body.option();
+            }
+            Some(body.at.min(end)..end)
         }
         // After `\let\ifdraft` it is a value.
         "iffalse"

@@ -37,6 +37,8 @@ pub struct Document {
     pub references: Vec<Mention>,
     pub citations: Vec<Mention>,
     pub bibitems: Vec<Mention>,
+    /// The paths of those that were found.
+    pub pictures: Vec<String>,
     /// Their paths.
     pub bibliographies: Vec<String>,
     /// Files that `filecontents` writes: each name, where its text begins, and that text.

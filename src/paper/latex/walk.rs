@@ -20,6 +20,20 @@ const COST_OF_A_STEP: usize = 64;
 const MAX_NAME_CHARS: usize = 1000;
 const HEADINGS: [&str; 4] = ["chapter", "section", "subsection", "subsubsection"];
 const PICTURES: [&str; 11] = ["", ".pdf", ".png", ".jpg", ".jpeg", ".eps", ".svg", ".PDF", ".PNG", ".JPG", ".mps"];
+const DEFINITIONS: [&str; 12] = [
+    "newcommand",
+    "renewcommand",
+    "providecommand",
+    "DeclareRobustCommand",
+    "DeclareMathOperator",
+    "def",
+    "gdef",
+    "edef",
+    "NewDocumentCommand",
+    "RenewDocumentCommand",
+    "newenvironment",
+    "renewenvironment",
+];
 const FLOATS: [&str; 6] = ["figure", "table", "algorithm", "listing", "wrapfigure", "wraptable"];
 
 struct Walk<'a> {
@@ -103,6 +117,13 @@ fn is_a_reference(name: &str) -> bool {
     })
 }
 
+fn is_a_shorthand(name: &str, own: &Macro) -> bool {
+    let has_a_key = |name: &str| is_a_reference(name) || is_a_citation(name) || name == "label";
+    let mut body = Cursor::new(&own.body);
+    let mut commands = std::iter::from_fn(|| body.next_command());
+    !has_a_key(name) && own.arguments > 0 && !own.body.contains('@') && commands.any(|(_, name)| has_a_key(name))
+}
+
 impl Walk<'_> {
     fn spot(&self) -> Spot {
         self.stack.last().cloned().unwrap_or_else(|| Spot::new("", 1))
@@ -174,18 +195,7 @@ impl Walk<'_> {
         match name {
             "documentclass" if !self.document.packages.is_empty() => drop(cursor.argument()),
             "documentclass" | "usepackage" | "RequirePackage" => self.load(cursor),
-            "newcommand"
-            | "renewcommand"
-            | "providecommand"
-            | "DeclareRobustCommand"
-            | "DeclareMathOperator"
-            | "def"
-            | "gdef"
-            | "edef"
-            | "NewDocumentCommand"
-            | "RenewDocumentCommand"
-            | "newenvironment"
-            | "renewenvironment" => self.document.macros.extend(Macro::read(name, cursor)),
+            _ if DEFINITIONS.contains(&name) => self.document.macros.extend(Macro::read(name, cursor)),
             "let" => self.document.macros.extend([Macro::read_alias(cursor, &self.document.macros)]),
             "else" | "fi" => self.is_in_an_else = name == "else",
             "IfFileExists" if depth < MAX_MACRO_DEPTH => {
@@ -295,19 +305,16 @@ impl Walk<'_> {
 
     /// A style file rebuilds much of LaTeX, so only its picture folders and its shorthands for references count.
     fn skim(&mut self, style: &str) {
-        let points = |name: &str| is_a_reference(name) || is_a_citation(name);
+        if let Some((_, rest)) = style.split_once("\\graphicspath") {
+            self.obey("graphicspath", false, &mut Cursor::new(rest), 0);
+        }
         let mut cursor = Cursor::new(style);
-        while let Some((_, name)) = cursor.next_command().filter(|_| self.effort <= MAX_EFFORT) {
-            match name {
-                "graphicspath" => self.obey(name, false, &mut cursor, 0),
-                "newcommand" | "providecommand" | "DeclareRobustCommand" | "def" | "NewDocumentCommand" => {
-                    let is_a_shorthand = |(name, own): &(String, Macro)| {
-                        let mut body = Cursor::new(&own.body);
-                        let mut commands = std::iter::from_fn(|| body.next_command());
-                        !points(name) && own.arguments > 0 && !own.body.contains('@') && commands.any(|it| points(it.1))
-                    };
-                    self.document.macros.extend(Macro::read(name, &mut cursor).filter(is_a_shorthand));
-                }
+        while let Some((_, command)) = cursor.next_command().filter(|_| self.effort <= MAX_EFFORT) {
+            let defines = DEFINITIONS.contains(&command);
+            match defines.then(|| Macro::read(command, &mut cursor)).flatten() {
+                Some((name, _)) if command == "providecommand" && self.document.macros.contains_key(&name) => {}
+                Some((name, own)) if is_a_shorthand(&name, &own) => _ = self.document.macros.insert(name, own),
+                Some((name, _)) if command == "renewcommand" => _ = self.document.macros.remove(&name),
                 _ => {}
             }
             self.effort += std::mem::take(&mut cursor.effort);
@@ -457,7 +464,9 @@ impl Walk<'_> {
             .chain(self.picture_folders.iter().map(|it| &**it))
             .map(|folder| format!("{folder}{path}"))
             .collect();
-        if places.iter().all(|place| self.find(place, &PICTURES).is_none() && self.missing("figure", place).is_some()) {
+        if let Some(found) = places.iter().find_map(|place| self.find(place, &PICTURES)) {
+            self.document.pictures.push(found);
+        } else if places.iter().all(|place| self.missing("figure", place).is_some()) {
             self.document.notes.extend(self.missing("figure", &path).map(|why| Note::error(self.spot(), why)));
         }
     }
