@@ -45,7 +45,7 @@ fn files_as_people_save_them_give_the_same_task() {
         ("d.csv", "Frage;Richtige Antwort\nWer, Jürgen?;007".into(), "--question-column frage --answer-column Richtige-Antwort"),
         ("d.csv", "question;answer\nWer, Jürgen?;007\n\u{FEFF}Question;Answer\n".into(), ""),
         ("d.json", "{\n  \"question\": \"Wer, Jürgen?\",\n  \"answer\": \"007\"\n}".into(), ""),
-        ("d.jsonl", r#"{"prompt": [{"role": "user", "content": "Wer, Jürgen?"}], "answer": "007"}"#.into(), ""),
+        ("d.jsonl", r#"{"prompt": [{"role": "user", "content": [{"text": "Wer, Jürgen?"}]}], "answer": "007"}"#.into(), ""),
         ("d.parquet", parquet(&[("question", "Wer, Jürgen?"), ("answer", "007")]), ""),
         ("d.json", "{\"prompt\": \"Wer, Jürgen?\", \"answer\": [\"007\"]}\n".into(), ""),
     ];

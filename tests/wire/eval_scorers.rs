@@ -42,6 +42,17 @@ fn exact_and_numeric() {
             (r#""Paris""#, "Final answer: Paris\nFinal answer: Lyon", "wrong"),
             (r#""Paris""#, "Not Paris", "wrong"),
             (r#""C++""#, "C", "wrong"),
+            (r#""A*""#, "A", "wrong"),
+            (r#""char*""#, "Final answer: char**", "wrong"),
+            (r#""char**""#, "Final answer: char**", "correct"),
+            (r#""Ann""#, "Final answer:\nAnn\nBob", "wrong"),
+            (r#""Ann\nBob""#, "Final answer:\n```\nAnn\nBob\n```", "correct"),
+            (r#""Ann\nBob""#, "Final answer:\n\nAnn\nBob\nConfidence: 9%", "correct"),
+            (r#""Paris""#, "### Final Answer\nParis\n\nMore?", "correct"),
+            (r#""Paris""#, "Answer:\nLyon?\n**Final answer: Paris**.", "correct"),
+            (r#""Paris""#, "**Answer:**\n**Final answer:** 'Paris'", "correct"),
+            (r#""Paris""#, r"*Final answer: $\boxed{\text{Paris}}$*", "correct"),
+            (r#""O'Brien""#, "“O’Brien”.", "correct"),
             (r#""""#, "Anything", "unscored"),
         ],
     );
@@ -63,6 +74,10 @@ fn exact_and_numeric() {
             ("2", r"$\sqrt{2}$", "wrong"),
             ("2", r"2\pi", "wrong"),
             ("2", "ln 2", "wrong"),
+            ("5", r"5\,\text{million}", "wrong"),
+            ("300", r"300\,\mathrm{K}", "correct"),
+            ("5000", r"$\lambda = 5\,000\,\Omega$", "correct"),
+            ("12", "12 log files", "correct"),
             ("5", r"\le 5", "wrong"),
             ("12", r"\frac{1}{2}", "wrong"),
             ("5", "–5", "wrong"),
@@ -115,6 +130,8 @@ fn a_verdict_is_read_strictly() {
         &[
             ("1", "**Correct.**", "correct"),
             ("1", "<think>Correct? No.</think>incorrect", "wrong"),
+            ("1", "Correct\n\nThe response matches.", "correct"),
+            ("1", "Correct\nIncorrect", "judge_failure"),
             ("1", "Not correct", "judge_failure"),
             ("1", "Correct or Incorrect", "judge_failure"),
             ("1", "cut", "judge_failure"),
@@ -145,10 +162,16 @@ fn a_verdict_is_read_strictly() {
             ("1", "yes", "judge_failure"),
         ],
     );
+    assert_classes("hle", &[("1", r#"{"reasoning": "\sqrt{2}", "correct": true}"#, "correct")]);
     assert!((hle["calibration_error"].as_f64().unwrap() - 0.4).abs() < 1e-6);
     let simple = assert_classes(
         "simpleqa",
-        &[("1", "A", "correct"), ("1", "B", "wrong"), ("1", "C", "unanswered"), ("1", "Answer", "judge_failure")],
+        &[
+            ("1", "A", "correct"),
+            ("1", "B, incorrect", "wrong"),
+            ("1", "C", "unanswered"),
+            ("1", "Answer", "judge_failure"),
+        ],
     );
     assert_eq!(simple, json!({"correct_given_attempted": 0.5, "f_score": 1.0 / 3.0}));
 }

@@ -25,12 +25,18 @@ fn fixed(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed")
 }
 
+/// Of Chinese or Japanese, where a word ends without a space.
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+}
+
 /// Digits inside a name, a version, a date or a time are not a number, nor is a list's marker.
 pub fn numbers(text: &str) -> Vec<f64> {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?m)^\s*\d+[.)] +(?=\S)"));
     static THOUSANDS: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?<![\d,.])\d{1,3}(?:[,\x{202f}\x{a0}]\d{3})+(?!\d)"));
     static NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| fixed(r"(?:(?<![\w)\]-])[-−])?(?<!\w)(?<!\d[-:/.])\d+(?:\.\d+)?(?!\d|[-:/._]\d|_)"));
+        LazyLock::new(|| fixed(r"(?:(?<![\w)\]-])[-−])?(?<![\w^])(?<!\d[-:/.])\d+(?:\.\d+)?(?!\d|[-:/._]\d|_)"));
+    let text = &text.replace(is_unspaced, " ");
     let unmarked = MARKER.try_replacen(text, 0, "").unwrap_or(text.into());
     let digits = |found: &Captures<str>| found[0].replace(|c: char| !c.is_ascii_digit(), "");
     let plain = THOUSANDS.try_replacen(&unmarked, 0, digits).unwrap_or(text.into());
@@ -51,10 +57,23 @@ pub fn mentions(text: &str, value: &Value) -> bool {
     };
     // Models like to write spaces and hyphens that do not break.
     let text = text.replace(['\u{a0}', '\u{202f}'], " ").replace('\u{2011}', "-").to_lowercase();
-    let joins = if value.starts_with(|c: char| c.is_ascii_digit()) { char::is_numeric } else { char::is_alphanumeric };
+    let (is_whole, has_spaces) = (value.bytes().all(|byte| byte.is_ascii_digit()), !value.contains(is_unspaced));
+    let joins = |c: char| c.is_alphanumeric() && !is_unspaced(c) && has_spaces;
+    let joins_before = |c: char| joins(c) && (c.is_numeric() || !value.starts_with(|c: char| c.is_ascii_digit()));
+    // As 42 is of 42.5, 0.42 and -42.
+    let is_of_a_number = |before: &str, after: &str| {
+        before.strip_suffix('.').is_some_and(|it| it.ends_with(char::is_numeric))
+            || before.strip_suffix(['-', '−']).is_some_and(|it| it.is_empty() || it.ends_with(' '))
+            || after.strip_prefix('.').is_some_and(|it| it.trim_start_matches('0').starts_with(char::is_numeric))
+    };
     let stands_alone = |spelling: &str| {
-        let mut places = text.match_indices(spelling).map(|(at, _)| at);
-        places.any(|at| !text[..at].ends_with(joins) && !text[at + spelling.len()..].starts_with(char::is_alphanumeric))
+        text.match_indices(spelling).map(|(at, _)| (&text[..at], &text[at + spelling.len()..])).any(
+            |(before, after)| {
+                !(before.ends_with(joins_before)
+                    || after.starts_with(joins)
+                    || (is_whole && is_of_a_number(before, after)))
+            },
+        )
     };
     stands_alone(&value.to_lowercase()) || in_words(value).is_some_and(|date| date.is_match(&text).unwrap_or(false))
 }

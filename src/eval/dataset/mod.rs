@@ -176,20 +176,28 @@ pub fn of_categories<T>(
 fn question_in(row: &Row, column: &str) -> Result<String, String> {
     let cell = row.raw(column).filter(|_| !column.is_empty());
     match cell.filter(|it| it.get().starts_with(['[', '{'])).and_then(|it| serde_json::from_str(it.get()).ok()) {
-        Some(Value::Array(items)) if items.iter().any(|it| it["role"] == "user") => first_user_message(row, column),
+        Some(Value::Array(items)) if items.iter().any(|it| it["role"] == "user") => Ok(first_user_message(&items)),
         Some(Value::Array(items)) if matches!(items[..], [Value::String(_)]) => Ok(row.text(column)),
-        Some(_) => Err(format!(
+        Some(other) if other != serde_json::json!([]) => Err(format!(
             "`{column}` is not text; give one object for each task, as pandas does with orient=\"records\""
         )),
-        None => cell.map(text_of).filter(|it| !it.is_empty()).map_or_else(|| first_user_message(row, "messages"), Ok),
+        _ => cell.map(text_of).filter(|it| !it.is_empty()).map(Ok).unwrap_or_else(|| {
+            // LiteResearcher's sets have their instructions before the question.
+            let text = first_user_message(&row.parse::<Vec<Value>>("messages")?);
+            Ok(text.split_once("User:").map_or(&*text, |(_, question)| question).to_owned())
+        }),
     }
 }
 
-fn first_user_message(row: &Row, column: &str) -> Result<String, String> {
-    let messages: Vec<Value> = row.parse(column)?;
-    let text =
-        messages.iter().find(|it| it["role"] == "user").and_then(|it| it["content"].as_str()).unwrap_or_default();
-    Ok(text.split_once("User:").map_or(text, |(_, question)| question).to_owned())
+fn first_user_message(messages: &[Value]) -> String {
+    match messages.iter().find(|it| it["role"] == "user").map(|it| &it["content"]) {
+        Some(Value::String(text)) => text.clone(),
+        // With a picture left out, it would be another question.
+        Some(Value::Array(parts)) => {
+            parts.iter().map(|part| part["text"].as_str()).collect::<Option<Vec<_>>>().unwrap_or_default().join("\n")
+        }
+        _ => String::new(),
+    }
 }
 
 /// From a data URL, bare base64, or a file beside the dataset.

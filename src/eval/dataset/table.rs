@@ -80,9 +80,10 @@ impl Layout {
     fn cells<'a>(&self, record: &'a StringRecord, written: &'a str) -> Result<Vec<&'a str>, String> {
         let (has_tabs, has_lines, columns) = (self.separator == '\t', written.contains('\n'), self.names.len());
         let is_a_whole_row = |line: &str| line.split('\t').count() == columns;
+        let stands_alone = |line: &str| is_a_whole_row(line) && !line.starts_with('\t');
         let cells: Vec<&str> = match !written.contains('"') || self.well_quoted.is_match(written) {
-            true if has_tabs && has_lines && columns > 1 && written.lines().all(is_a_whole_row) => {
-                return Err("a quote joins several rows; put its cell in quotes, and double those in it".to_owned());
+            true if has_tabs && has_lines && columns > 1 && written.lines().all(stands_alone) => {
+                return Err("a quote joins several rows, or a cell has tabs and line breaks; use JSONL".to_owned());
             }
             true => record.iter().collect(),
             // Many programs that write tabs never quote.

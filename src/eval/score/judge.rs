@@ -1,7 +1,7 @@
 //! Asking a model for a verdict. A reply that is not exactly one is a failure of the judge, and never a guess.
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Grade;
 use crate::{
@@ -32,6 +32,17 @@ pub enum Form {
     Chinese,
 }
 
+/// The verdicts that make up the first and the last line, each alone or with its meaning.
+fn at_either_end(lines: &[String], verdicts: &[(&str, &str)]) -> Vec<String> {
+    let verdict_in = |line: &String| {
+        let is_it = |(word, meaning): &&(&str, &str)| {
+            line.strip_prefix(word).is_some_and(|rest| ["", meaning].contains(&rest.trim_matches([',', ':', '(', ')'])))
+        };
+        verdicts.iter().find(is_it).map(|(word, _)| (*word).to_owned())
+    };
+    [lines.first(), lines.last()].into_iter().flatten().filter_map(verdict_in).collect()
+}
+
 impl Form {
     fn instructions(self) -> String {
         let (rule, form) = match self {
@@ -52,7 +63,7 @@ impl Form {
     fn read(self, reply: &str) -> Option<Class> {
         #[derive(Deserialize)]
         struct Verdict {
-            correct: String,
+            correct: Value,
         }
         let plain = |line: &str| {
             line.to_lowercase().replace(|c: char| c.is_whitespace() || "*`\"'.。![]".contains(c), "").replace('：', ":")
@@ -61,10 +72,19 @@ impl Form {
         let after =
             |label| lines.iter().filter_map(|line| line.strip_prefix(label)).map(str::to_owned).collect::<Vec<_>>();
         let (mut said, words) = match self {
-            Self::Word => (Vec::from_iter(lines.last().cloned()), &["correct", "incorrect"][..]),
-            Self::Letter => (Vec::from_iter(lines.last().cloned()), &["a", "b", "c"][..]),
+            Self::Word => (at_either_end(&lines, &[("correct", ""), ("incorrect", "")]), &["correct", "incorrect"][..]),
+            Self::Letter => {
+                let verdicts = [("a", "correct"), ("b", "incorrect"), ("c", "notattempted")];
+                (at_either_end(&lines, &verdicts), &["a", "b", "c"][..])
+            }
             Self::Json => {
-                (objects_in::<Verdict>(reply).map(|verdict| plain(&verdict.correct)).collect(), &["yes", "no"][..])
+                let word = |verdict: Verdict| match verdict.correct {
+                    Value::Bool(is_correct) => if is_correct { "yes" } else { "no" }.to_owned(),
+                    other => plain(other.as_str().unwrap_or_default()),
+                };
+                // Judges quote LaTeX without escaping it.
+                let json = reply.replace("\\\\", "").replace("\\\"", "'").replace('\\', "");
+                (objects_in(&json).map(word).collect(), &["yes", "no"][..])
             }
             Self::Line => (after("correct:"), &["yes", "no"][..]),
             Self::Chinese => (after("结论:"), &["正确", "错误"][..]),
