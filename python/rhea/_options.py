@@ -76,7 +76,7 @@ FLAGS = {
 def listed(given: Locations | None) -> list[str]:
     if isinstance(given, str | os.PathLike):
         given = [given]
-    return [os.fspath(item) for item in given or []]
+    return [os.path.expanduser(item) for item in given or []]
 
 
 def order_for(options: Options) -> tuple[dict[str, Any], dict[str, ToolBase]]:

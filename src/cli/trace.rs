@@ -96,9 +96,11 @@ impl Command {
                 eprintln!("{} {} run(s)", if dry_run { "would delete" } else { "deleted" }, expired.len());
             }
             Self::Export { runs, format, store } => {
+                let has_no_trace = |run: &PathBuf| run.is_dir() && !StoredTrace::is_in(run);
+                let has_any = !runs.iter().all(has_no_trace);
                 for run in &runs {
                     // A shell's `run_*` also gives the files that a deleted run has left to its continuation.
-                    if runs.len() > 1 && run.is_dir() && !StoredTrace::is_in(run) {
+                    if has_any && has_no_trace(run) {
                         eprintln!("rhea: {} has no trace, and is left out", run.display());
                         continue;
                     }

@@ -55,7 +55,7 @@ settings! {
     /// The most runs at work for each of those keys: one number for all, or one for each, comma-separated.
     server_key_slots: Vec<u64> = ["SERVER_KEY_SLOTS"], "", list(count);
     /// The workspace of `rhea run` and the libraries, unless they are given one.
-    workspace_root: PathBuf = ["WORKSPACE_ROOT"], "./workspace", |text| Ok(text.into());
+    workspace_root: PathBuf = ["WORKSPACE_ROOT"], "./workspace", path;
     /// Model turns with tools in one run.
     max_rounds: u64 = ["MAX_AGENT_ROUNDS", "MAX_ROUNDS"], "100", count;
     /// Model calls by the agent, without retries, summaries and wrappers.

@@ -30,7 +30,12 @@ pub fn word(text: &str) -> Parsed<String> {
 }
 
 pub fn path(text: &str) -> Parsed<std::path::PathBuf> {
-    Ok(text.into())
+    Ok(with_home(text.into()))
+}
+
+/// No shell has seen a path from a file or a program, and a folder named `~` is dangerous to remove.
+pub fn with_home(path: std::path::PathBuf) -> std::path::PathBuf {
+    path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or(path)
 }
 
 pub fn plain_name(text: &str) -> Parsed<String> {

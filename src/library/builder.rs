@@ -155,7 +155,7 @@ impl Builder {
     /// Checks every choice, and tries the sandbox. It makes no request to the model.
     pub async fn build(mut self) -> Result<Agent, Error> {
         let (settings, mut around) = self.prepare()?;
-        let root = self.workspace.unwrap_or_else(|| settings.workspace_root.clone());
+        let root = self.workspace.map_or_else(|| settings.workspace_root.clone(), crate::config::with_home);
         let refuse = |why: &dyn Display| Error::from(SetupError::at("the workspace", &root, why));
         let workspace = disk::destination(&root).map_err(|why| refuse(&why))?;
         if let Some(why) = workspace::unfit(&workspace) {

@@ -224,3 +224,12 @@ fn no_process_is_left_for_someone_else_to_reap() {
     let nursery: u32 = result.lines().last().unwrap().parse().unwrap();
     assert!(!fs::exists(format!("/proc/{nursery}")).unwrap());
 }
+
+#[test]
+fn a_tilde_is_the_home_folder() {
+    let it = setup().file(".env", "WORKSPACE_ROOT=~/desk");
+    let home = it.home.join("home");
+    let it = it.env("HOME", home.to_str().unwrap());
+    it.run("run Hello", [say("Hi")]).exits(0);
+    assert!(home.join("desk").exists() && !it.home.join("~").exists());
+}

@@ -78,6 +78,18 @@ fn without_a_gain_or_a_backend_the_file_stays() {
 }
 
 #[test]
+fn the_proposer_is_told_of_a_setting_that_the_environment_overrides() {
+    let it = with_tasks().env("TEMPERATURE", "0.6");
+    it.always(|request| match request["model"].as_str() {
+        Some("wise") => proposer(request, &["settings.temperature = 0.1", "prompt.hint = 'Think twice.'"]),
+        _ => model(request, "Think twice."),
+    });
+    it.pipe("tune ralph d.jsonl --profile p.toml -o out --ralph-model wise", "").exits(0);
+    let last = it.backend.requests().into_iter().rfind(|it| it["model"] == "wise").unwrap();
+    has(&texts(&last, "user")[1], "the environment sets TEMPERATURE");
+}
+
+#[test]
 fn the_proposer_gets_its_faults_back_and_may_not_quote_answers() {
     let it = with_tasks();
     it.always(|request| match request["model"].as_str() {

@@ -84,7 +84,12 @@ impl Adapter for ProfileAdapter {
     }
 
     async fn validate(&self, text: &str) -> Result<(), String> {
-        self.load(text).map(drop)
+        let (profile, table) = (self.load(text)?, text.parse::<toml::Table>().unwrap_or_default());
+        let value = |table: &toml::Table, name: &str| table.get("settings")?.get(name.to_lowercase()).cloned();
+        let is_in_vain =
+            |name: &&String| value(&table, name).is_some_and(|new| Some(new) != value(&self.original, name));
+        let in_vain = profile.overridden.iter().find(is_in_vain);
+        in_vain.map_or(Ok(()), |name| Err(format!("the environment sets {name}, so a change to it has no effect")))
     }
 
     async fn evaluate(
