@@ -16,39 +16,52 @@ pub fn extract(reply: &str) -> &str {
     // Compiling the pattern takes a millisecond.
     let may_have_a_label = reply.contains([':', '：', '<']) || reply.contains("nswer");
     let found = may_have_a_label.then(|| LABELLED.captures_iter(reply).last()).flatten();
-    let Some(answer) = found.as_ref().and_then(|it| it.iter().skip(1).flatten().next()) else {
-        return unwrapped(reply);
-    };
-    let is_a_block = found.is_some_and(|it| it.name("block").is_some());
-    let text = if is_a_block { paragraph(&reply[answer.start()..]) } else { answer.as_str() };
+    let Some(found) = found else { return unwrapped(reply) };
+    let (label, answer) = (found.get_match(), found.iter().skip(1).flatten().next().unwrap_or(found.get_match()));
+    let text = if found.name("block").is_some() { paragraph(&reply[answer.start()..]) } else { answer.as_str() };
     // Emphasis may begin before the label and end after the answer, where a full stop may follow it.
-    let line = reply[..answer.start()].rsplit('\n').next().unwrap_or_default();
-    let open = ["**", "*"].into_iter().find(|stars| line.matches(stars).count() % 2 == 1).unwrap_or_default();
-    let closed = text.trim_end().trim_suffix(".").strip_suffix(open).filter(|_| !open.is_empty());
-    unwrapped(closed.unwrap_or(text))
+    let before = &reply[reply[..label.start()].rfind('\n').map_or(0, |at| at + 1)..answer.start()];
+    let stars = before.split_whitespace().map(|word| {
+        let (rest, count) = (word.trim_start_matches('*'), |text: &str| text.matches('*').count() as isize);
+        if rest.is_empty() {
+            0
+        } else {
+            count(word) - count(rest) - count(rest.rsplit(char::is_alphanumeric).next().unwrap_or(rest))
+        }
+    });
+    let open = "*".repeat(stars.sum::<isize>().clamp(0, 3).unsigned_abs());
+    unwrapped(without_a_stop(text).strip_suffix(&open).filter(|_| !open.is_empty()).unwrap_or(text))
 }
 
+/// Up to a blank line, a rule, another label, or a sentence that explains a first line which is none.
 fn paragraph(text: &str) -> &str {
-    let is_its_own = |line: &&str| {
-        let start = line.trim_start_matches(['*', ' ']);
-        !line.trim().is_empty() && !["Confidence", "Explanation", "```"].iter().any(|next| start.starts_with(next))
-    };
+    let is_a_sentence = |line: &str| line.trim_end().ends_with(['.', '!', '?']) && line.contains(' ');
+    let is_labelled =
+        |line: &str| line.split_once(": ").is_some_and(|(label, _)| label.chars().all(char::is_alphabetic));
     let mut lines = text.split_inclusive('\n');
-    &text[..lines.next().into_iter().chain(lines.take_while(is_its_own)).map(str::len).sum()]
+    let first = lines.next().unwrap_or_default();
+    let goes_on = |line: &&str| {
+        let is_another_kind = (is_labelled(&line.replace('*', "")) && !is_labelled(first))
+            || (is_a_sentence(line) && !is_a_sentence(first));
+        !line.trim_matches(['-', '*', '`', ' ', '\r', '\n']).is_empty() && !is_another_kind
+    };
+    &text[..first.len() + lines.take_while(goes_on).map(str::len).sum::<usize>()]
 }
 
 fn unwrapped(answer: &str) -> &str {
-    const WRAPPERS: [(&str, &str); 6] =
-        [("**", "**"), ("`", "`"), ("$\\boxed{", "}$"), ("\\(\\boxed{", "}\\)"), ("\\boxed{", "}"), ("\\text{", "}")];
-    WRAPPERS.iter().fold(answer.trim(), |text, (opening, closing)| {
-        let inner = text.strip_prefix(opening).and_then(|rest| rest.trim_suffix(".").strip_suffix(closing));
-        inner.filter(|inner| !inner.contains(opening)).unwrap_or(text)
+    const MARKUP: [(&str, &str); 2] = [("**", "**"), ("`", "`")];
+    const BOXES: [(&str, &str); 6] =
+        [("$$", "$$"), ("$", "$"), ("\\[", "\\]"), ("\\(", "\\)"), ("\\boxed{", "}"), ("\\text{", "}")];
+    let boxes = BOXES.iter().filter(|_| answer.contains("\\boxed{") || answer.starts_with("\\text{"));
+    MARKUP.iter().chain(boxes).fold(answer.trim(), |text, (opening, closing)| {
+        let inner = text.strip_prefix(opening).and_then(|rest| without_a_stop(rest).strip_suffix(closing));
+        inner.filter(|inner| !inner.contains(opening)).map_or(text, str::trim)
     })
 }
 
 /// Without letter case, spacing, enclosing quotes and emphasis, and a closing full stop.
 pub fn normalise(answer: &str) -> String {
-    let plain = answer.replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('\u{2011}', "-");
+    let plain = unwrapped(answer).replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('\u{2011}', "-");
     // A mark on one side alone means something, as in `A*` and `12"`.
     let mut bare = without_a_stop(&plain);
     while let Some(inner) = "\"'`*".chars().find_map(|mark| bare.strip_prefix(mark)?.strip_suffix(mark)) {

@@ -130,6 +130,25 @@ fn is_of_a_name(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
+/// Words such as `async` may come before the anchor, but no name may go on after it.
+fn is_named_by(line: &str, anchor: &str) -> bool {
+    line.split_once(anchor).is_some_and(|(before, after)| {
+        before.chars().all(|c| is_of_a_name(c) || c.is_whitespace())
+            && !(anchor.ends_with(is_of_a_name) && after.starts_with(is_of_a_name))
+    })
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// Such as `def`, `\section` or `[`.
+fn keyword(line: &str) -> &str {
+    let line = line.trim_start();
+    let length = line.find(|c: char| !is_of_a_name(c) && c != '\\').unwrap_or(line.len());
+    &line[..line.ceil_char_boundary(length.max(1))]
+}
+
 fn ending(line: &[u8]) -> Option<&'static [u8]> {
     [&b"\r\n"[..], b"\n"].into_iter().find(|ending| line.ends_with(ending))
 }
@@ -189,11 +208,11 @@ impl<'a> Hunk<'a> {
         {
             return Ok(at);
         }
-        let Range { start: anchor, end } = index.scope(&self.anchors);
+        let (Range { start: anchor, end }, is_indented) = index.scope(&self.anchors);
         // The anchor may be one of the hunk's own lines.
         let mut places = index.find(&wanted, (anchor + 1).saturating_sub(old.len()));
-        // An indented line beyond the anchor's block is in another.
-        if places.iter().any(|at| *at < end) || first.starts_with([' ', '\t']) {
+        // An indented line beyond an indented block is in another.
+        if places.iter().any(|at| *at < end) || (is_indented && indent(first) > 0) {
             places.retain(|at| *at < end);
         }
         match places.as_slice() {
@@ -231,19 +250,17 @@ impl Index {
         Self { text: comparable(lines.iter().copied(), |start| starts.push(start)), starts }
     }
 
-    /// The lines of the innermost block that the anchors name beyond doubt. Others are taken for remarks.
-    fn scope(&self, anchors: &[&str]) -> Range<usize> {
-        let indent = |line: &str| line.len() - line.trim_start().len();
-        anchors.iter().fold(0..self.starts.len(), |scope, anchor| {
+    /// From the innermost line that the anchors name beyond doubt to the next of its kind, and whether an indented
+    /// body follows that line. Other anchors are taken for remarks.
+    fn scope(&self, anchors: &[&str]) -> (Range<usize>, bool) {
+        anchors.iter().fold((0..self.starts.len(), false), |(scope, is_indented), anchor| {
             let lines = self.text.lines().skip(1).enumerate().take(scope.end).skip(scope.start);
-            let goes_on =
-                |rest: &str| [anchor.chars().last(), rest.chars().next()].iter().all(|c| c.is_some_and(is_of_a_name));
-            let mut named = lines.clone().filter(|(_, line)| line.split_once(anchor).is_some_and(|it| !goes_on(it.1)));
-            let (Some((start, head)), None) = (named.next(), named.next()) else { return scope };
-            let ends_it = |line: &str| {
-                indent(line) <= indent(head) && !line.is_empty() && !line.trim_start().starts_with(['{', ')'])
-            };
-            start..lines.skip(start + 1 - scope.start).find(|(_, line)| ends_it(line)).map_or(scope.end, |(at, _)| at)
+            let mut named = lines.clone().filter(|(_, line)| is_named_by(line, anchor));
+            let (Some((start, head)), None) = (named.next(), named.next()) else { return (scope, is_indented) };
+            let mut body = lines.skip(start + 1 - scope.start);
+            let is_indented = body.clone().next().is_some_and(|(_, line)| indent(line) > indent(head));
+            let next = body.find(|(_, line)| indent(line) <= indent(head) && keyword(line) == keyword(head));
+            (start..next.map_or(scope.end, |(at, _)| at), is_indented)
         })
     }
 

@@ -108,7 +108,7 @@ fn a_formula_without_a_value_does_not_pass_for_an_empty_cell() {
         )
     };
     let book = format!(
-        r#"<workbook xmlns="{main}" xmlns:r="{related}"><sheets><sheet name="S" sheetId="1" r:id="r"/></sheets><calcPr fullCalcOnLoad="1"/></workbook>"#
+        r#"<workbook xmlns="{main}" xmlns:r="{related}"><sheets><sheet name="S" sheetId="1" r:id="r"/><sheet name="H" sheetId="2" state="hidden" r:id="r"/></sheets><calcPr fullCalcOnLoad="1"/></workbook>"#
     );
     for (value, is_told) in [("<v></v>", true), ("<v />", true), ("<v>0</v>", true), ("<v>14</v>", false)] {
         let cells = format!(r#"<c r="A1"><v>7</v></c><c r="B1"><f>A1*2</f>{value}</c>"#);
@@ -126,7 +126,10 @@ fn a_formula_without_a_value_does_not_pass_for_an_empty_cell() {
         );
         let result = rhea.result(call("Read", json!({"path": "a.xlsx"})));
         assert!(result.contains('7') && result.contains("hold formulas") == is_told, "{result}");
-        assert!(result.contains("88") && result.contains("Hidden rows"), "{result}");
+        assert!(
+            result.contains("88") && result.contains("Hidden rows") && result.contains("left out: \"H\""),
+            "{result}"
+        );
     }
 }
 
@@ -135,9 +138,13 @@ fn word_keeps_its_exponents_and_symbols() {
     let rhea = start();
     let symbol = |code| format!(r#"</w:t><w:sym w:font="Symbol" w:char="{code}"/><w:t>"#);
     let raised = r#"</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/><w:lang w:val="en"/></w:rPr><w:t>"#;
-    let text = format!("3{}1{}g,5</w:t><w:noBreakHyphen/><w:t>9,10{raised}-3", symbol("F0B1"), symbol("F06D"));
+    let text = format!(
+        "3{}1{}g,5</w:t><w:noBreakHyphen/><w:t>9,10{raised}</w:t><w:noBreakHyphen/><w:t>1{raised}2",
+        symbol("F0B1"),
+        symbol("F06D")
+    );
     rhea.put("a.docx", docx(&[&text]));
-    has(&rhea.result(call("Read", json!({"path": "a.docx"}))), "3±1μg,5-9,10^{-3}");
+    has(&rhea.result(call("Read", json!({"path": "a.docx"}))), "3±1μg,5-9,10^{-12}");
 }
 
 fn serve_mineru(rhea: &Rhea, result: Value, markdown: &str) {

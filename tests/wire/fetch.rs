@@ -206,7 +206,8 @@ fn awkward_markup_keeps_its_meaning() {
         ),
         ("<meta http-equiv=refresh content='0; url=/next'>", "/next]"),
         ("<p>Text.</p><section id=informed-consent><p>All agreed.</section>", "All agreed."),
-        ("<p>Rank <span style='display: none'>7001</span>12, <span hidden>9</span>3", "Rank 12, 3"),
+        ("<table><tr><th>A<th>B<tr><td><span style='display: none'>7001</span>12<td>3</table>", "| 12 | 3 |"),
+        ("<p>Rank<span hidden>9</span>3", "Rank 9 3"),
         ("<div role=row><span role=cell>12</span><span role=cell>34</span></div>", "12 | 34"),
         ("<iframe src=/paper.pdf></iframe>", "/paper.pdf ]"),
     ] {

@@ -82,7 +82,7 @@ fn write_makes_folders_and_overwrites_only_when_told() {
 fn edit_keeps_every_other_byte() {
     let rhea = start();
     let patch = "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+B\n";
-    let cases: [(&[u8], &str, &[u8]); 18] = [
+    let cases: [(&[u8], &str, &[u8]); 20] = [
         (b"\xef\xbb\xbfa\r\nb\r\nc\n", patch, b"\xef\xbb\xbfa\r\nB\r\nc\n"),
         (b"a  \nb\ncaf\xe9", patch, b"a  \nB\ncaf\xe9"),
         (&utf16("a\r\nb\r\né"), patch, &utf16("a\r\nB\r\né")),
@@ -94,8 +94,14 @@ fn edit_keeps_every_other_byte() {
         (b"a\n", "@@ -1,0 +2 @@\n+b\n@@ -0,0 +1 @@\n+top\n", b"top\na\nb\n"),
         (b"a\nb\nc\n", "*** Begin Patch\n*** Update File: f\n-a\n+A\n@@\n-c\n+C\n*** End Patch", b"A\nb\nC\n"),
         (b"a\nb\n", "--- f\n+++ f\n-b\n+B", b"a\nB\n"),
-        (b"def go:\n x\nasync def g:\n x\nh:\n x\n", "@@ def g\n- x\n+ y", b"def go:\n x\nasync def g:\n y\nh:\n x\n"),
+        (
+            b"def go:\n x\nasync def g:\n x\nasync def h:\n x\n",
+            "@@ def g\n- x\n+ y",
+            b"def go:\n x\nasync def g:\n y\nasync def h:\n x\n",
+        ),
         (b"x\n# B\nx\n", "@@ # B\n-x\n+y", b"x\n# B\ny\n"),
+        (b"class A {\n a\npublic:\n x\n", "@@ class A {\n- x\n+ y", b"class A {\n a\npublic:\n y\n"),
+        (b"[a]\nx\n[b]\nx\n", "@@ [a]\n-x\n+y", b"[a]\ny\n[b]\nx\n"),
         (b"", "+++ b/f\n@@ -0,0 +1 @@\n+a", b"a\n"),
         (b"a\n", "    Why\n---\n f | 2\ndiff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b", b"b\n"),
         (b"A\n f:\n  x\nB\n f:\n  x\n", "@@ B\n@@ f:\n-  x\n+  y", b"A\n f:\n  x\nB\n f:\n  y\n"),
@@ -130,8 +136,8 @@ fn a_doubtful_edit_changes_nothing() {
         has(&rhea.result(call("Edit", json!({"path": "f", "patch": patch}))), cause);
         assert_eq!(rhea.read("f"), b"x\n1\nx\n\xe9\n");
     }
-    rhea.put("g", "A:\n f:\n  2\n g:\n  1\n h:\n  1\n");
-    for (header, cause) in [("@@ f:", "under line 2"), ("@@ A:\n@@ typo", "matches at lines 5, 7")] {
+    rhea.put("g", "A:\n def f:\n  2\n def g:\n  1\n def h:\n  1\n");
+    for (header, cause) in [("@@ def f:", "under line 2"), ("@@ A:\n@@ typo", "matches at lines 5, 7")] {
         has(&rhea.result(call("Edit", json!({"path": "g", "patch": format!("{header}\n-  1\n+  2")}))), cause);
     }
 }

@@ -60,7 +60,13 @@ pub fn simplify(node: &NodeRef, base: Option<&Url>) {
             }
         }
         // Sortable tables hide a key beside each value.
-        "span" if is_hidden(node) && !node.text().trim().contains(' ') => node.remove_from_parent(),
+        "span"
+            if is_hidden(node)
+                && node.parent().is_some_and(|cell| cell.has_name("td") && cell.text() != node.text()) =>
+        {
+            node.remove_from_parent()
+        }
+        "span" if is_hidden(node) => become_text(node, &format!(" {} ", node.text())),
         "span" if ["cell", "gridcell", "columnheader", "rowheader"].contains(&&*node.attr_or("role", "")) => {
             node.append_child(&node.tree.new_text(" | "))
         }

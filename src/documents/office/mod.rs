@@ -1,6 +1,17 @@
 //! Word, PowerPoint and Excel files, and their open counterparts.
 
+/// A regular expression that is compiled at its first use.
+macro_rules! pattern {
+    ($text:literal) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is fixed"));
+        &*PATTERN
+    }};
+}
+
+mod characters;
 mod package;
+mod workbook;
 
 use std::path::Path;
 
@@ -16,13 +27,16 @@ pub fn is_office_name(path: &Path) -> bool {
 pub fn markdown(bytes: &[u8]) -> Result<String, DocumentError> {
     // Office wraps an encrypted file in its old container, with a stream of this name.
     let stream_name: Vec<u8> = "EncryptedPackage".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let mended = package::mend(bytes).unwrap_or_default();
-    let text =
-        anydoc::to_markdown_bytes(mended.bytes.as_deref().unwrap_or(bytes), None).map_err(|error| match error {
-            ConvertError::Encrypted => DocumentError::Encrypted,
-            ConvertError::ResourceLimit { .. } => DocumentError::TooLarge(error.to_string()),
-            _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
-            _ => damaged(error),
-        })?;
-    Ok(mended.notes.into_iter().map(|note| note + "\n\n").chain([text]).collect())
+    let convert = |bytes: &[u8]| anydoc::to_markdown_bytes(bytes, None);
+    let package::Mended { bytes: mended, workbook, asides } = package::mend(bytes).unwrap_or_default();
+    // With its hidden cells, a workbook may be too large.
+    let whole = mended.and_then(|bytes| convert(&bytes).ok());
+    let notes = workbook.notes(whole.is_some());
+    let text = whole.map_or_else(|| convert(bytes), Ok).map_err(|error| match error {
+        ConvertError::Encrypted => DocumentError::Encrypted,
+        ConvertError::ResourceLimit { .. } => DocumentError::TooLarge(error.to_string()),
+        _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
+        _ => damaged(error),
+    })?;
+    Ok(characters::with_exponents(&[notes, vec![text], asides].concat().join("\n\n")))
 }

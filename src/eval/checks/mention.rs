@@ -25,9 +25,9 @@ fn fixed(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed")
 }
 
-/// Of Chinese or Japanese, where a word ends without a space.
+/// Of Chinese or Japanese, where a word ends without a space. A sign or a scale is part of its number.
 fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}') && !"负百千万亿億".contains(c)
 }
 
 /// Digits inside a name, a version, a date or a time are not a number, nor is a list's marker.

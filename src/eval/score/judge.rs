@@ -40,7 +40,12 @@ fn at_either_end(lines: &[String], verdicts: &[(&str, &str)]) -> Vec<String> {
         };
         verdicts.iter().find(is_it).map(|(word, _)| (*word).to_owned())
     };
-    [lines.first(), lines.last()].into_iter().flatten().filter_map(verdict_in).collect()
+    let at = |line: Option<&String>| line.filter(|line| !line.ends_with(':')).and_then(verdict_in);
+    match (at(lines.first()), at(lines.last())) {
+        // Unless it heads a list of them.
+        (Some(_), None) => lines.iter().filter_map(verdict_in).collect(),
+        (first, last) => first.into_iter().chain(last).collect(),
+    }
 }
 
 impl Form {
@@ -66,7 +71,9 @@ impl Form {
             correct: Value,
         }
         let plain = |line: &str| {
-            line.to_lowercase().replace(|c: char| c.is_whitespace() || "*`\"'.。![]".contains(c), "").replace('：', ":")
+            line.to_lowercase()
+                .replace(|c: char| c.is_whitespace() || "*`\"'.。![]_".contains(c), "")
+                .replace('：', ":")
         };
         let lines: Vec<String> = reply.lines().map(plain).filter(|line| !line.is_empty()).collect();
         let after =

@@ -37,11 +37,13 @@ fn digits(text: &str) -> String {
 fn plain(text: &str) -> String {
     static LAYOUT: LazyLock<Regex> =
         LazyLock::new(|| fixed(r"\\(?:boxed|text(?:bf|rm)?|math(?:bf|rm)|approx)\b|\^\{?\\circ\b|\\[,;: %()\[\]]"));
-    static THIN_SPACE: LazyLock<Regex> = LazyLock::new(|| fixed(r"\\,(\d{3})"));
+    static THIN_SPACE: LazyLock<Regex> = LazyLock::new(|| fixed(r"(\d)\\[,;](\d)"));
+    static SPACED_SIGN: LazyLock<Regex> =
+        LazyLock::new(|| fixed(r"-(?:\\(?:[,;: ]|(?:boxed|text|math)[a-z]*\{))+(\d)"));
     static MARKS: LazyLock<Regex> = LazyLock::new(|| fixed(r"\\[!$]|[$€£¥{}]"));
     static POWER: LazyLock<Regex> = LazyLock::new(|| fixed(r"(\d) *(?:[×x*·]|\\times|\\cdot) *10\^([-+]?\d)"));
     let text = text.replace(['−', '–', '‑'], "-");
-    [(&THIN_SPACE, ",$1"), (&LAYOUT, " "), (&MARKS, ""), (&POWER, "${1}e$2")]
+    [(&THIN_SPACE, "$1$2"), (&SPACED_SIGN, "-$1"), (&LAYOUT, " "), (&MARKS, ""), (&POWER, "${1}e$2")]
         .into_iter()
         .fold(text, |text, (pattern, with)| pattern.replace_all(&text, with).into_owned())
 }
@@ -56,10 +58,10 @@ fn number_in(text: &str) -> Option<f64> {
         let scale = "hundred|thousand|million|billion|trillion|dozen|lakh|crore";
         let bound = "less|fewer|more|greater|under|over|above|below|at least|at most|not|minus|negative";
         let function = "sqrt|ln|log|exp|sin|cos|tan";
-        let latex = format!(r"\\(?:{function}|[dt]?frac|pi|pm|mp|[lgn]eq?|[lg]t|infty)(?:\b|\d)");
-        let applied = format!(r"\b(?:{function}|root of) ?\(?\d|\d ?(?:pi|squared|cubed)\b");
+        let latex = format!(r"\\(?:{function}|arc|[dt]?frac|[lgn]eq|infty|(?:pi|pm|mp|[lgn]e|[lg]t)(?:\b|\d))");
+        let applied = format!(r"\b(?:{function}|root of) ?\(?\d|\bpi/|\d ?(?:pi|squared|cubed)\b");
         let words = format!(r"\b(?:{scale})s?\b|\b(?:{bound})(?: than)? \W?\d|\bor (?:{bound})\b");
-        fixed(&format!(r"[<>≤≥≠±√π^×½¼¾万亿]|\d[²³]|\d(?:[kKMB]|bn)\b|{latex}|{applied}|(?i:{words})"))
+        fixed(&format!(r"[<>≤≥≠±√π^×½¼¾万亿负]|不到|超过|至少|\d[²³]|\d(?:[kKMB]|bn)\b|{latex}|{applied}|(?i:{words})"))
     });
     let text = &Some(plain(text)).filter(|text| !ALTERED.is_match(text))?;
     let bare = text.trim().trim_end_matches('.').parse::<f64>().ok().filter(|number| number.is_finite());
