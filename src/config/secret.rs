@@ -2,11 +2,16 @@ use std::fmt;
 
 use subtle::ConstantTimeEq;
 
+/// A cut through a key leaves its start or its end. Less than this is mostly a prefix that all of a provider's share.
+const LEAST_FRAGMENT: usize = 16;
+
 /// A key. It has no `Display`, and its `Debug` hides it.
 #[derive(Clone)]
 pub struct Secret(String);
 
 impl Secret {
+    pub const PLACEHOLDER: &str = "[redacted]";
+
     pub fn new(key: &str) -> Self {
         Self(key.to_owned())
     }
@@ -26,7 +31,25 @@ impl Secret {
 
     pub fn redact(&self, text: &mut String) {
         if self.0.len() >= 4 && text.contains(&self.0) {
-            *text = text.replace(&self.0, "[redacted]");
+            *text = text.replace(&self.0, Self::PLACEHOLDER);
+        }
+    }
+
+    /// For text that may have been cut, once every whole key is out of it.
+    pub fn redact_fragments(&self, text: &mut String) {
+        let key = self.0.as_str();
+        // The start of a URL is no secret.
+        if key.len() <= LEAST_FRAGMENT || !key.is_ascii() || key.contains("://") {
+            return;
+        }
+        let starts = (LEAST_FRAGMENT..key.len()).rev().map(|length| &key[..length]);
+        let ends = (1..=key.len() - LEAST_FRAGMENT).map(|from| &key[from..]);
+        if text.contains(&key[..LEAST_FRAGMENT]) || text.contains(&key[key.len() - LEAST_FRAGMENT..]) {
+            for fragment in starts.chain(ends) {
+                if text.contains(fragment) {
+                    *text = text.replace(fragment, Self::PLACEHOLDER);
+                }
+            }
         }
     }
 }

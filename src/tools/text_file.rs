@@ -3,14 +3,20 @@
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::{self, Read},
+    sync::Arc,
 };
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{ToolError, mistake};
-use crate::workspace::Place;
+use super::{ToolContext, ToolError, mistake};
+use crate::{
+    config::Secret,
+    message::Object,
+    workspace::{Intent, Place},
+};
 
 const MAX_EDITED_BYTES: u64 = 16 << 20;
 const MAX_EDITED_LINES: usize = 1_000_000;
@@ -69,4 +75,23 @@ pub fn rewrite(
     }
     place.replace(&[mark, &after].concat())?;
     Ok(before)
+}
+
+/// Refuses a change that would put the placeholder which the model saw in the place of a real key.
+pub async fn spare_keys(arguments: &Object, context: &Arc<ToolContext>) -> Result<(), ToolError> {
+    let has_a_placeholder = arguments.values().filter_map(Value::as_str).any(|it| it.contains(Secret::PLACEHOLDER));
+    let Some(path) = arguments.get("path").and_then(Value::as_str).filter(|_| has_a_placeholder) else { return Ok(()) };
+    let path = path.to_owned();
+    let check = move |context: &ToolContext, _: &CancellationToken| {
+        let content = load(&context.workspace.locate(&path, Intent::Write)?).unwrap_or_default();
+        let content = String::from_utf8_lossy(&content);
+        if context.settings.secrets.iter().any(|secret| content.contains(secret.expose())) {
+            let placeholder = Secret::PLACEHOLDER;
+            return mistake(format!(
+                "In `{path}`, {placeholder} stands for a key. Edit the file without quoting its line."
+            ));
+        }
+        Ok(())
+    };
+    context.blocking(check).await
 }

@@ -109,6 +109,7 @@ impl Toolbox {
         let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);
         if let Ok(Output { text, .. }) | Err(ToolError::Mistake(text)) = &mut called {
             context.settings.secrets.iter().for_each(|secret| secret.redact(text));
+            context.settings.secrets.iter().for_each(|secret| secret.redact_fragments(text));
         }
         if let Ok(output) = &called {
             context.sources.scan(&output.text);
@@ -125,6 +126,9 @@ impl Toolbox {
             notes.push(format!("Took `{}` as {}.", call.name, tool.shown_name()));
         }
         let arguments = tool.read_arguments(call, notes)?;
+        if tool.effect == Effect::Writes && !tool.is_remote {
+            text_file::spare_keys(&arguments, context).await?;
+        }
         let is_batch = |(name, value): &(&String, &Value)| value.is_array() && tool.schema_of(name)["type"] == "string";
         match arguments.iter().find(is_batch).filter(|_| tool.only_reads() && !tool.is_remote) {
             Some((name, Value::Array(values))) if !values.is_empty() => {

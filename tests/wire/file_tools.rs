@@ -279,3 +279,14 @@ fn runs_that_share_a_file_keep_each_others_edits() {
     clients.into_iter().for_each(|client| has(&rest_of(client), "done"));
     assert!(rhea.read("f").starts_with("new\n".repeat(30).as_bytes()));
 }
+
+#[test]
+fn a_key_is_neither_shown_in_part_nor_overwritten_by_its_placeholder() {
+    let key = "sk-4f9a8b7c6d5e4f3a2b1c0d9e8f7a6b5c4d3e2f1";
+    let rhea = setup().env("API_KEY", key).start();
+    rhea.put("k", format!("{key}\nn = 1\n"));
+    lacks(&rhea.result(call("Read", json!({"path": "k", "max_chars": 35}))), &key[..16]);
+    let write = call("Write", json!({"path": "k", "content": "[redacted]\nn = 2\n", "overwrite": true}));
+    has(&rhea.result(write), "stands for a key");
+    assert!(rhea.read("k").starts_with(key.as_bytes()));
+}
