@@ -14,3 +14,12 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     let line = shown.split_whitespace().collect::<Vec<_>>().join(" ");
     if shown.len() < text.len() { line + "…" } else { line }
 }
+
+/// The start and the end of `text`, of `limit` characters together.
+pub fn ends(text: &str, limit: usize) -> String {
+    let start = head(text, limit / 2);
+    match text[start.len()..].char_indices().rev().nth(limit / 2) {
+        Some((at, _)) => format!("{start}\n[…]\n{}", &text[start.len() + at..]),
+        None => text.to_owned(),
+    }
+}

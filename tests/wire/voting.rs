@@ -147,3 +147,15 @@ fn a_workspace_that_is_too_large_to_copy_is_the_requests_fault() {
     has(reply.error(400), "over 1 GiB");
     assert_eq!((reply.ending().1, rhea.backend.count()), ("workspace_too_large", 0));
 }
+
+#[test]
+fn the_verifier_sees_what_was_asked_and_how_each_answer_ends() {
+    let rhea = start();
+    let messages = [("system", "In kilograms."), ("user", "Weight?"), ("assistant", "Shall I?"), ("user", "Yes.")]
+        .map(|(role, content)| json!({"role": role, "content": content}));
+    let steps = [1, 2].map(|n| say(&format!("{} Final answer: {n}", "So. ".repeat(2000))));
+    let fields = json!({"messages": messages, "voting-rollouts": 2, "voting-method": "verifier"});
+    rhea.ask(steps.into_iter().chain([say(r#"{"best": 2}"#)]), fields).text();
+    let seen = question(&rhea.backend.requests().pop().unwrap());
+    ["In kilograms.", "Weight?", "Final answer: 1", "Final answer: 2"].iter().for_each(|part| has(&seen, part));
+}

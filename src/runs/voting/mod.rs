@@ -101,7 +101,7 @@ impl Work<'_> {
             }
             session.warn(failure.to_string());
         }
-        let winner = choice::choose(self.voting.method, &rollouts, session, conversation).await;
+        let winner = choice::choose(self.voting.method, &rollouts, session, (self.instructions, conversation)).await;
         let Rollout { report: Report { mut outcome, warnings, .. }, steps, fork, .. } = rollouts.swap_remove(winner);
         warnings.into_iter().for_each(|warning| session.warn(warning));
         if session.is_cancelled() {
