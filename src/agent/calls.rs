@@ -87,7 +87,12 @@ impl Agent<'_> {
         self.repeats.note(&result, was_waiting);
         if !self.profile.rules.is_empty() {
             let tool = self.toolbox.name_of(call).to_owned();
-            self.steering.note(Subject { tool, failed: failed || command_failed, text: result.text.clone() });
+            self.steering.note(Subject {
+                tool,
+                failed: failed || command_failed,
+                text: result.text.clone(),
+                strings: Vec::new(),
+            });
             let advice = self.consult(Moment::Result, |steering| steering.latest()).await;
             advice.words.iter().for_each(|words| result.text = format!("{}\n[{words}]", result.text.trim_end()));
             after.stop = after.stop.take().or(advice.stop.map(|_| Stop::Limit(Limit::Rule)));
@@ -131,10 +136,10 @@ impl Agent<'_> {
     async fn objections(&mut self, calls: &[ToolCall], stop: &mut Option<Stop>) -> Vec<Option<String>> {
         let (toolbox, mut objections) = (self.toolbox.clone(), Vec::new());
         for call in calls {
-            let subject = |_: &_| Subject {
-                tool: toolbox.name_of(call).to_owned(),
-                failed: false,
-                text: to_json(&toolbox.arguments_of(call)),
+            let subject = |_: &_| {
+                let arguments = toolbox.arguments_of(call);
+                let strings = arguments.values().filter_map(|it| it.as_str()).map(str::to_owned).collect();
+                Subject { tool: toolbox.name_of(call).to_owned(), failed: false, text: to_json(&arguments), strings }
             };
             let advice = self.consult(Moment::Call, subject).await;
             *stop = stop.take().or(advice.stop.map(|_| Stop::Limit(Limit::Rule)));

@@ -6,7 +6,7 @@ use super::{
     Agent,
     profile::{Moment, Rule, template},
 };
-use crate::workspace::Intent;
+use crate::{config::Pattern, workspace::Intent};
 
 const FILES_NAMED: usize = 30;
 
@@ -27,6 +27,8 @@ pub struct Subject {
     pub tool: String,
     pub failed: bool,
     pub text: String,
+    /// The arguments that are strings, without the escapes that they have in `text`.
+    pub strings: Vec<String>,
 }
 
 #[derive(Default)]
@@ -83,14 +85,15 @@ impl Agent<'_> {
         let calls = &self.steering.calls;
         let tool = rule.tool.as_ref().map(|name| name.get_ref());
         let count = tool.map_or_else(|| calls.values().sum(), |tool| calls.get(tool).copied().unwrap_or_default());
+        let is_in_it = |pattern: &Pattern| subject.strings.iter().chain([&subject.text]).any(|it| pattern.is_in(it));
         let is_met = tool.is_none_or(|tool| *tool == subject.tool)
             && rule.failed.is_none_or(|failed| failed == subject.failed)
             && self.rounds >= rule.after_rounds
             && count >= rule.after_calls
             && rule.called.iter().all(|name| calls.contains_key(name.get_ref()))
             && !rule.not_called.iter().any(|name| calls.contains_key(name.get_ref()))
-            && rule.matches.as_ref().is_none_or(|pattern| pattern.is_in(&subject.text))
-            && rule.lacks.as_ref().is_none_or(|pattern| !pattern.is_in(&subject.text))
+            && rule.matches.as_ref().is_none_or(is_in_it)
+            && rule.lacks.as_ref().is_none_or(|pattern| !is_in_it(pattern))
             && rule.task.as_ref().is_none_or(|pattern| pattern.is_in(&self.steering.task))
             && rule.task_lacks.as_ref().is_none_or(|pattern| !pattern.is_in(&self.steering.task));
         let Some(path) = rule.missing_file.clone().filter(|_| is_met) else { return is_met };

@@ -202,6 +202,8 @@ impl Source<'_> {
             opened.ok_or_else(|| ApiError::invalid(&format!("{field}.encrypted_content"), "Rhea did not make it"))?;
         if history.lender.is_none() {
             history.lender = self.server.runs.find_unlisted_too(&run, self.owner)?;
+            let gone = || format!("{run} is gone, so its files and system messages did not come with its notes");
+            history.warnings.extend(history.lender.is_none().then(gone));
         }
         for text in history.lender.as_ref().map(|lender| lender.note.system_messages.clone()).unwrap_or_default() {
             history.add_message(Role::System, vec![Input::Text(text)], field)?;

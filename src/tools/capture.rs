@@ -79,7 +79,11 @@ impl Capture {
     }
 }
 
+/// Without colours, the earlier states of progress bars, and repeated lines.
 fn fold(text: &str) -> String {
+    let plain = if text.contains('\x1b') { console::strip_ansi_codes(text) } else { text.into() };
+    let text =
+        if plain.contains('\r') { &plain.split_inclusive('\n').map(last_drawn).collect::<String>() } else { &*plain };
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let mut folded = String::with_capacity(text.len());
     for same in lines.chunk_by(|a, b| a == b) {
@@ -90,4 +94,15 @@ fn fold(text: &str) -> String {
         }
     }
     folded
+}
+
+/// A lone carriage return also ends the rows of some data, so only what looks like a bar is dropped.
+fn last_drawn(line: &str) -> String {
+    let is_a_bar = |state: &str| {
+        state.ends_with('\r') && ["%|", "% ", "%]", "%)", "it/s", "s/it", "B/s"].iter().any(|sign| state.contains(sign))
+    };
+    let mut states = line.split_inclusive('\r').peekable();
+    std::iter::from_fn(|| Some((states.next()?, states.peek().is_some_and(|next| !next.trim().is_empty()))))
+        .filter_map(|(state, is_redrawn)| (!(is_redrawn && is_a_bar(state))).then_some(state))
+        .collect()
 }

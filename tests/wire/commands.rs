@@ -120,3 +120,11 @@ fn a_killed_server_leaves_a_trace_and_no_child() {
     ["FIRST", &nap.0, "interrupted;"].iter().for_each(|part| has(&rhea.printed("trace show last"), part));
     assert_eq!(serde_json::from_str::<Value>(&rhea.record("session_state")).unwrap()["turn_index"], 2);
 }
+
+#[test]
+fn a_progress_bar_shows_its_last_state_and_rows_that_end_in_returns_stay() {
+    let result =
+        start().result(bash(r"for n in 1 2 3; do printf '\r%s0%%|#|' $n; done; printf '\n\033[31ma,1\033[0m\rb,2\r'"));
+    has(&result, "\r30%|#|\na,1\rb,2");
+    lacks(&result, "20%");
+}

@@ -185,3 +185,15 @@ fn deleting_a_response_spares_the_files_of_a_continuation_that_is_still_queued()
     eventually(|| rhea.backend.count() == 4);
     has(&texts(&rhea.backend.requests()[3], "tool")[1], "kept");
 }
+
+#[test]
+fn notes_that_were_cut_or_have_lost_their_run_are_warned_of() {
+    let rhea = start();
+    rhea.backend.script([say("Half of the no").finishing("length")]);
+    let body = json!({"model": "RH", "input": "Count."}).to_string();
+    let compacted = rhea.send("POST", &format!("{RESPONSES}/compact"), &[("content-type", "application/json")], body);
+    has(&compacted.raw, "cut off");
+    let notes = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, "run_20200101_000000_0123456789ab\nNotes.");
+    let input = json!([{"type": "compaction", "encrypted_content": notes}, {"role": "user", "content": "Go on."}]);
+    has(&rhea.respond([say("x")], json!({"input": input})).raw, "is gone");
+}

@@ -83,3 +83,9 @@ fn a_loop_cap_ends_with_a_last_answer() {
         assert!(rhea.backend.requests()[2].get("tools").is_none());
     }
 }
+
+#[test]
+fn a_rule_sees_each_line_of_a_command() {
+    let rhea = setup().profile(r"rule.a = { on = 'call', matches = '\brm ', say = 'Keep it.' }").start();
+    has(&rhea.result(bash("cd .\nrm x")), "Keep it.");
+}

@@ -75,11 +75,15 @@ impl Agent<'_> {
             let messages = [Message::System(INSTRUCTION.to_owned()), Message::user(request)]
                 .map(|it| self.session.add(it, Purpose::Compaction));
             let max_tokens = Some(self.profile.settings.summary_tokens.min(self.profile.settings.max_output_tokens));
-            let reply = match self.session.ask(Ask { max_tokens, ..Ask::new(Purpose::Compaction, &messages) }).await {
-                // The window has shrunk, so the next try takes less.
-                Err(Stop::Failed(Failure::TooLong(_))) if room > 4 * LEAST_TOKENS => continue,
-                asked => asked?.0,
-            };
+            let (reply, finish) =
+                match self.session.ask(Ask { max_tokens, ..Ask::new(Purpose::Compaction, &messages) }).await {
+                    // The window has shrunk, so the next try takes less.
+                    Err(Stop::Failed(Failure::TooLong(_))) if room > 4 * LEAST_TOKENS => continue,
+                    asked => asked?,
+                };
+            if finish == Finish::Length {
+                self.session.warn("a summary of earlier steps was cut off by its token limit".to_owned());
+            }
             match reply.message.text().trim() {
                 "" => self
                     .session

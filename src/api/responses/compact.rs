@@ -30,6 +30,7 @@ pub async fn compact(submission: Submission) -> Result<Response, ApiError> {
             "created_at": id.created.timestamp(),
             "output": output,
             "usage": usage(report.usage),
+            "rhea": ending::about(&id, &report),
         })))
     });
     Ok((request_id, reply.await).into_response())
