@@ -253,3 +253,16 @@ fn a_number_in_the_margin_is_kept_unless_it_counts_the_pages() {
     let row = |page: u32| at((72, 140), "Trials run") + &at((300, 140), &page.to_string());
     lacks(&read(&|page| folio(page) + &row(page)), "Also on this page");
 }
+
+#[test]
+fn a_table_of_figures_keeps_its_exponents_and_blank_cells() {
+    let at = |size, x, y, text: &str| format!("BT /F {size} Tf {x} {y} Td ({text}) Tj ET ");
+    let rows = [["Item", "Count", "Rate"], ["Bolt", "12", "10"], ["Nut", "", "20"], ["Washer", "100", ""]];
+    let cells = rows
+        .iter()
+        .zip([400, 387, 374, 361])
+        .flat_map(|(row, y)| row.iter().zip([72, 130, 180]).map(move |(text, x)| at(10, x, y, text)));
+    let page = prose("Brest") + &cells.collect::<String>() + &at(7, 191, 391, "-3");
+    let result = read_pdf(&start(), &pdf(&[page]), json!({}));
+    ["|Bolt|12|10^{-3}|", "|Nut||20|", "|Washer|100||"].iter().for_each(|row| has(&result, row));
+}

@@ -4,6 +4,7 @@ mod pictures;
 mod range;
 mod repair;
 mod strays;
+mod tables;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -57,6 +58,7 @@ pub fn text(
     let items = positioned(&bytes, &wanted, &result).map_err(damaged)?;
     let mut texts = by_page(&bytes, &items, &result).map_err(damaged)?;
     strays::restore(&mut texts, &items);
+    items.iter().for_each(|(number, items)| tables::restore(texts.entry(*number).or_default(), items));
 
     let (mut pages, mut illustrated, mut room) = (Vec::new(), Vec::new(), max_chars);
     for number in wanted {
