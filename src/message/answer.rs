@@ -21,23 +21,26 @@ pub fn extract(reply: &str) -> &str {
     let text = if found.name("block").is_some() { paragraph(&reply[answer.start()..]) } else { answer.as_str() };
     // Emphasis may begin before the label and end after the answer, where a full stop may follow it.
     let before = &reply[reply[..label.start()].rfind('\n').map_or(0, |at| at + 1)..answer.start()];
-    let stars = before.split_whitespace().map(|word| {
-        let (rest, count) = (word.trim_start_matches('*'), |text: &str| text.matches('*').count() as isize);
-        if rest.is_empty() {
-            0
-        } else {
-            count(word) - count(rest) - count(rest.rsplit(char::is_alphanumeric).next().unwrap_or(rest))
-        }
-    });
-    let open = "*".repeat(stars.sum::<isize>().clamp(0, 3).unsigned_abs());
-    unwrapped(without_a_stop(text).strip_suffix(&open).filter(|_| !open.is_empty()).unwrap_or(text))
+    let open = &"***"[..open_stars(before)];
+    let closed = without_a_stop(text).strip_suffix(open).or(text.strip_prefix(open));
+    unwrapped(closed.filter(|_| !open.is_empty()).unwrap_or(text))
+}
+
+/// A bullet or a product opens nothing.
+fn open_stars(text: &str) -> usize {
+    static STARS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?:^| )\* |\d\*\d|(\*{1,3})").expect("the pattern is fixed"));
+    STARS.captures_iter(text).filter_map(|found| found.get(1)).fold(0, |open, stars| open ^ stars.len())
 }
 
 /// Up to a blank line, a rule, another label, or a sentence that explains a first line which is none.
 fn paragraph(text: &str) -> &str {
-    let is_a_sentence = |line: &str| line.trim_end().ends_with(['.', '!', '?']) && line.contains(' ');
-    let is_labelled =
-        |line: &str| line.split_once(": ").is_some_and(|(label, _)| label.chars().all(char::is_alphabetic));
+    let is_a_sentence = |line: &str| line.trim_end().ends_with(['.', '!', '?']) && line.split(' ').count() > 3;
+    let is_labelled = |line: &str| {
+        line.split_once([':', '：']).is_some_and(|(label, rest)| {
+            label.chars().all(|c| c.is_alphabetic() || c == ' ') && !rest.starts_with("//")
+        })
+    };
     let mut lines = text.split_inclusive('\n');
     let first = lines.next().unwrap_or_default();
     let goes_on = |line: &&str| {

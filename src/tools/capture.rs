@@ -99,7 +99,9 @@ fn fold(text: &str) -> String {
 /// A lone carriage return also ends the rows of some data, so only what looks like a bar is dropped.
 fn last_drawn(line: &str) -> String {
     let is_a_bar = |state: &str| {
-        state.ends_with('\r') && ["%|", "% ", "%]", "%)", "it/s", "s/it", "B/s"].iter().any(|sign| state.contains(sign))
+        let is_tqdms = state.contains("%|") || state.contains("it/s]") || state.contains("s/it]");
+        // Whatever follows tqdm's bar is a message.
+        if is_tqdms { state.trim_end().ends_with([']', '|']) } else { state.contains("% (") || state.contains("B/s") }
     };
     let mut states = line.split_inclusive('\r').peekable();
     std::iter::from_fn(|| Some((states.next()?, states.peek().is_some_and(|next| !next.trim().is_empty()))))

@@ -123,8 +123,8 @@ fn a_killed_server_leaves_a_trace_and_no_child() {
 
 #[test]
 fn a_progress_bar_shows_its_last_state_and_rows_that_end_in_returns_stay() {
-    let result =
-        start().result(bash(r"for n in 1 2 3; do printf '\r%s0%%|#|' $n; done; printf '\n\033[31ma,1\033[0m\rb,2\r'"));
-    has(&result, "\r30%|#|\na,1\rb,2");
+    let result = start()
+        .result(bash(r"for n in 1 2 3; do printf '\r%s0%%|#|' $n; done; printf '\n\033[31ma,1 (5%%)\033[0m\rb,2\r'"));
+    has(&result, "\r30%|#|\na,1 (5%)\rb,2");
     lacks(&result, "20%");
 }

@@ -33,7 +33,11 @@ impl Workbook {
             let names = hidden.filter_map(|sheet| pattern!(r#" name=("[^"]*")"#).captures(sheet.as_str()));
             self.hidden_sheets = names.map(|name| html_escape::decode_html_entities(&name[1]).into_owned()).collect();
         }
-        let shown = pattern!(r#"(<(?:row|col)\b[^>]*?) hidden="(?:1|true)""#).replace_all(xml, "$1");
+        let hidden = pattern!(r#"(<(?:row|col)\b[^>]*?) hidden="(?:1|true)"([^>]*)"#);
+        // Those that are hidden up to the last column are merely unused.
+        let shown = hidden.replace_all(xml, |tag: &regex::Captures| {
+            if tag[0].contains(r#"max="16384""#) { tag[0].to_owned() } else { [&tag[1], &tag[2]].concat() }
+        });
         self.has_hidden_cells |= shown.len() < xml.len();
         shown
     }

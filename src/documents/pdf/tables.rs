@@ -18,6 +18,8 @@ struct Row {
     y: f32,
     size: f32,
     cells: Vec<Cell>,
+    /// One of these is a cell if a column begins where it does.
+    long_runs: Vec<Cell>,
 }
 
 struct Cell {
@@ -36,7 +38,7 @@ pub fn restore(text: &mut String, items: &[TextItem]) {
     let (said, ruled) = (letters(text), letters(&ruled));
     let is_spoilt = |row: &Vec<&str>| !if row.contains(&"") { &ruled } else { &said }.contains(&letters(&row.concat()));
     for table in tables.iter().filter(|table| table[1..].iter().any(is_spoilt)) {
-        text.push_str("\n\n[A table on this page, as it is printed:]");
+        text.push_str("\n\n[Rows of a table on this page, set out again:]");
         table.iter().for_each(|row| text.push_str(&format!("\n|{}|", row.join("|"))));
     }
 }
@@ -46,7 +48,7 @@ fn letters(text: &str) -> String {
     untagged.replace(|c: char| !c.is_ascii_alphanumeric(), "")
 }
 
-/// From the top down, without prose.
+/// From the top down, without lines of prose.
 fn rows(items: &[TextItem]) -> Vec<Row> {
     let mut items: Vec<_> = items.iter().filter(|item| super::is_text(item) && item.rotation == 0.0).collect();
     items.sort_by(|a, b| b.line_y().total_cmp(&a.line_y()));
@@ -55,8 +57,9 @@ fn rows(items: &[TextItem]) -> Vec<Row> {
         let (y, size) = line.iter().map(|it| (it.line_y(), it.font_size)).max_by(|a, b| a.1.total_cmp(&b.1))?;
         line.sort_by(|a, b| a.x.total_cmp(&b.x));
         let runs = line.chunk_by(|a, b| b.x - (a.x + a.width) < CELL_GAP * size);
-        let cells = runs.map(|run| cell(run, y, size)).filter(|cell| cell.text.chars().count() <= MAX_CELL_CHARS);
-        Some(Row { y, size, cells: cells.collect() })
+        let (cells, long_runs) =
+            runs.map(|run| cell(run, y, size)).partition(|it| it.text.chars().count() <= MAX_CELL_CHARS);
+        Some(Row { y, size, cells, long_runs })
     });
     rows.filter(|row| !row.cells.is_empty()).collect()
 }
@@ -90,7 +93,11 @@ fn grid(rows: &[Row]) -> Option<Vec<Vec<&str>>> {
     });
     let is_a_figure = |text: &str| text.contains(char::is_numeric) && text.matches(char::is_alphabetic).count() < 3;
     let (figures, room) = (cells.iter().filter(|cell| is_a_figure(&cell.text)).count(), columns.len() * rows.len());
-    let is_an_equation = cells.iter().any(|cell| cell.text.starts_with(['^', '_']) || cell.text.ends_with(['=', '(']));
+    // The reader mixes up the digits of an index that stands under an exponent.
+    let is_a_formula = |text: &str| {
+        text.starts_with(['^', '_']) || text.ends_with(['=', '(']) || (text.contains('^') && text.contains('_'))
+    };
+    let is_an_equation = cells.iter().any(|cell| is_a_formula(&cell.text));
     if is_an_equation || room > MAX_CELLS || 3 * figures < cells.len() || 3 * cells.len() < 2 * room {
         return None;
     }
@@ -99,8 +106,9 @@ fn grid(rows: &[Row]) -> Option<Vec<Vec<&str>>> {
 
 fn in_columns<'a>(row: &'a Row, columns: &[Range<f32>]) -> Option<Vec<&'a str>> {
     let mut texts = vec![""; columns.len()];
-    for cell in &row.cells {
-        let at = columns.iter().rposition(|column| column.start <= cell.span.start)?;
+    let is_a_cell = |run: &&Cell| columns.iter().any(|column| (column.start - run.span.start).abs() < row.size);
+    for cell in row.cells.iter().chain(row.long_runs.iter().filter(is_a_cell)) {
+        let at = columns.iter().rposition(|column| column.start < cell.span.start + CELL_GAP * row.size)?;
         if !std::mem::replace(&mut texts[at], &cell.text).is_empty() {
             return None;
         }
