@@ -1,4 +1,4 @@
-//! Text cut to a length.
+//! Text cut to a length, and fixed patterns to seek in it.
 
 /// The first `limit` characters of `text`.
 pub fn head(text: &str, limit: usize) -> &str {
@@ -23,3 +23,13 @@ pub fn ends(text: &str, limit: usize) -> String {
         None => text.to_owned(),
     }
 }
+
+/// A regular expression that is compiled at its first use.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is fixed"));
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;

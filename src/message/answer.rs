@@ -1,21 +1,20 @@
 //! The short answer within a reply, and when two are the same.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use crate::text::pattern;
 
 /// What follows the last label such as `Final answer:`, else the whole reply.
 pub fn extract(reply: &str) -> &str {
-    static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-        let label = r"(?:(?:final|exact) answer|最终答案|^[*# ]*answer)\**\s*[:：]\**|^[*# ]*final answer[* \r]*$";
-        // Below its label, an answer may have several lines.
-        let below = r"\s*```\w*[ \r]*\n(?<fenced>(?s).*?)(?:```|\z)|[ \t\r]*\n\s*(?<block>)";
-        let pattern = format!(r"(?im)<answer>(?<tagged>(?s).*?)</answer>|(?:{label})(?:{below}|\s*(?<line>.+))");
-        Regex::new(&pattern).expect("the pattern is fixed")
-    });
+    let labelled = || {
+        pattern!(&{
+            let label = r"(?:(?:final|exact) answer|最终答案|^[*# ]*answer)\**\s*[:：]\**|^[*# ]*final answer[* \r]*$";
+            // Below its label, an answer may have several lines.
+            let below = r"\s*```\w*[ \r]*\n(?<fenced>(?s).*?)(?:```|\z)|[ \t\r]*\n\s*(?<block>)";
+            format!(r"(?im)<answer>(?<tagged>(?s).*?)</answer>|(?:{label})(?:{below}|\s*(?<line>.+))")
+        })
+    };
     // Compiling the pattern takes a millisecond.
     let may_have_a_label = reply.contains([':', '：', '<']) || reply.contains("nswer");
-    let found = may_have_a_label.then(|| LABELLED.captures_iter(reply).last()).flatten();
+    let found = may_have_a_label.then(|| labelled().captures_iter(reply).last()).flatten();
     let Some(found) = found else { return unwrapped(reply) };
     let (label, answer) = (found.get_match(), found.iter().skip(1).flatten().next().unwrap_or(found.get_match()));
     let text = if found.name("block").is_some() { paragraph(&reply[answer.start()..]) } else { answer.as_str() };
@@ -28,9 +27,8 @@ pub fn extract(reply: &str) -> &str {
 
 /// A bullet or a product opens nothing.
 fn open_stars(text: &str) -> usize {
-    static STARS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:^| )\* |\d\*\d|(\*{1,3})").expect("the pattern is fixed"));
-    STARS.captures_iter(text).filter_map(|found| found.get(1)).fold(0, |open, stars| open ^ stars.len())
+    let stars = pattern!(r"(?:^| )\* |\d\*\d|(\*{1,3})");
+    stars.captures_iter(text).filter_map(|found| found.get(1)).fold(0, |open, stars| open ^ stars.len())
 }
 
 /// Up to a blank line, a rule, another label, or a sentence that explains a first line which is none.

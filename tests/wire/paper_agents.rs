@@ -202,11 +202,11 @@ fn sigterm_at_the_question_is_no_success() {
 
 #[test]
 fn no_file_is_deleted_through_a_link() {
-    let it = setup().file("p/a.tex", "one").file("shared/x.tex", "kept");
-    std::os::unix::fs::symlink("../shared", it.home.join("p/alias")).unwrap();
+    let it = setup().file("p/a.tex", "one").file("common/x.tex", "kept");
+    std::os::unix::fs::symlink("../common", it.home.join("p/alias")).unwrap();
     it.backend.script([call("bash", json!({"command": "rm -r alias"})), say("Done.")]);
     has(it.pipe("paper chat p Tidy -y", "").exits(1), "linked folder");
-    assert!(it.home.join("shared/x.tex").exists());
+    assert!(it.home.join("common/x.tex").exists());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use regex::Captures;
 
-use crate::documents::html::raised;
+use crate::{documents::html::raised, text::pattern};
 
 /// Unicode non-characters, which carry raised and lowered text through the converter.
 const RAISE: char = '\u{FDD0}';

@@ -1,14 +1,5 @@
 //! Word, PowerPoint and Excel files, and their open counterparts.
 
-/// A regular expression that is compiled at its first use.
-macro_rules! pattern {
-    ($text:literal) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is fixed"));
-        &*PATTERN
-    }};
-}
-
 mod characters;
 mod package;
 mod workbook;

@@ -5,6 +5,7 @@ use std::io::{Cursor, Read, Write};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use super::{characters, workbook::Workbook};
+use crate::text::pattern;
 
 const MAX_PART_BYTES: u64 = 256 << 20;
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::text::pattern;
+
 #[derive(Default)]
 pub struct Workbook {
     has_hidden_cells: bool,

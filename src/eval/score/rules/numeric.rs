@@ -1,11 +1,7 @@
 //! One number, within a tolerance.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{Answered, EXACT, Method, Rule};
-use crate::eval::checks::mention::numbers;
+use crate::{eval::checks::mention::numbers, text::pattern};
 
 const ROUNDING: f64 = 1e-9;
 /// From here on, a float stands for several whole numbers.
@@ -35,35 +31,29 @@ fn digits(text: &str) -> String {
 
 /// Without currency signs and the LaTeX that only lays a number out, and with one spelling of signs and exponents.
 fn plain(text: &str) -> String {
-    static LAYOUT: LazyLock<Regex> =
-        LazyLock::new(|| fixed(r"\\(?:boxed|text(?:bf|rm)?|math(?:bf|rm)|approx)\b|\^\{?\\circ\b|\\[,;: %()\[\]]"));
-    static THIN_SPACE: LazyLock<Regex> = LazyLock::new(|| fixed(r"(\d)\\[,;](\d)"));
-    static SPACED_SIGN: LazyLock<Regex> =
-        LazyLock::new(|| fixed(r"-(?:\\(?:[,;: ]|(?:boxed|text|math)[a-z]*\{))+(\d)"));
-    static MARKS: LazyLock<Regex> = LazyLock::new(|| fixed(r"\\[!$]|[$€£¥{}]"));
-    static POWER: LazyLock<Regex> = LazyLock::new(|| fixed(r"(\d) *(?:[×x*·]|\\times|\\cdot) *10\^([-+]?\d)"));
+    let layout = pattern!(r"\\(?:boxed|text(?:bf|rm)?|math(?:bf|rm)|approx)\b|\^\{?\\circ\b|\\[,;: %()\[\]]");
+    let thin_space = pattern!(r"(\d)\\[,;](\d)");
+    let spaced_sign = pattern!(r"-(?:\\(?:[,;: ]|(?:boxed|text|math)[a-z]*\{))+(\d)");
+    let marks = pattern!(r"\\[!$]|[$€£¥{}]");
+    let power = pattern!(r"(\d) *(?:[×x*·]|\\times|\\cdot) *10\^([-+]?\d)");
     let text = text.replace(['−', '–', '‑'], "-");
-    [(&THIN_SPACE, "$1$2"), (&SPACED_SIGN, "-$1"), (&LAYOUT, " "), (&MARKS, ""), (&POWER, "${1}e$2")]
+    [(thin_space, "$1$2"), (spaced_sign, "-$1"), (layout, " "), (marks, ""), (power, "${1}e$2")]
         .into_iter()
         .fold(text, |text, (pattern, with)| pattern.replace_all(&text, with).into_owned())
 }
 
-fn fixed(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
-
 /// With units or words around it, but no second number, and nothing that makes it another.
 fn number_in(text: &str) -> Option<f64> {
-    static ALTERED: LazyLock<Regex> = LazyLock::new(|| {
+    let altered = pattern!(&{
         let scale = "hundred|thousand|million|billion|trillion|dozen|lakh|crore";
         let bound = "less|fewer|more|greater|under|over|above|below|at least|at most|not|minus|negative";
         let function = "sqrt|ln|log|exp|sin|cos|tan";
         let latex = format!(r"\\(?:{function}|arc|[dt]?frac|[lgn]eq|infty|(?:pi|pm|mp|[lgn]e|[lg]t)(?:\b|\d))");
         let applied = format!(r"\b(?:{function}|root of) ?\(?\d|\bpi/|\d ?(?:pi|squared|cubed)\b");
         let words = format!(r"\b(?:{scale})s?\b|\b(?:{bound})(?: than)? \W?\d|\bor (?:{bound})\b");
-        fixed(&format!(r"[<>≤≥≠±√π^×½¼¾万亿负]|不到|超过|至少|\d[²³]|\d(?:[kKMB]|bn)\b|{latex}|{applied}|(?i:{words})"))
+        format!(r"[<>≤≥≠±√π^×½¼¾万亿负]|不到|超过|至少|\d[²³]|\d(?:[kKMB]|bn)\b|{latex}|{applied}|(?i:{words})")
     });
-    let text = &Some(plain(text)).filter(|text| !ALTERED.is_match(text))?;
+    let text = &Some(plain(text)).filter(|text| !altered.is_match(text))?;
     let bare = text.trim().trim_end_matches('.').parse::<f64>().ok().filter(|number| number.is_finite());
     bare.or_else(|| {
         let mut words = text
