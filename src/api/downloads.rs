@@ -77,7 +77,7 @@ fn files_in<'a>(root: &'a Place, first: &str) -> impl Iterator<Item = io::Result
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Since {
-    /// Only files written at or after this time, in seconds since 1970.
+    /// Only files written or put there at or after this time, in seconds since 1970.
     modified_since: Option<i64>,
 }
 
@@ -98,8 +98,11 @@ pub async fn list(
         }
         let about = |path: String| {
             let file = workspace.locate(&path, Intent::Read).and_then(|place| place.open()).ok();
-            let (bytes, modified) = file.and_then(|file| file.metadata().ok()).map(|it| (it.len(), it.mtime())).unzip();
-            (modified >= since.modified_since)
+            let found = file.and_then(|file| file.metadata().ok());
+            // A file that is unpacked or moved here keeps its old date.
+            let arrived = found.as_ref().map(|it| it.mtime().max(it.ctime()));
+            let (bytes, modified) = found.map(|it| (it.len(), it.mtime())).unzip();
+            (arrived >= since.modified_since)
                 .then(|| json!({"id": path, "object": "run.file", "bytes": bytes, "modified_at": modified}))
         };
         let paths = files.map(|place| place.map(|place| place.shown()));

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { reason } from "./format";
 
 export interface Loaded<T> {
@@ -45,16 +45,45 @@ export function useRoute(): string[] {
     .map((part) => part.replace(/\W/g, ""));
 }
 
-const kept = new Map<string, string>();
+type Change<T> = (change: T | ((value: T) => T)) => void;
 
-/** Text that outlasts a visit to another view. */
-export function useKept(name: string): [string, (change: string | ((text: string) => string)) => void] {
-  const [text, setText] = useState(kept.get(name) ?? "");
-  const update = (change: string | ((text: string) => string)): void => {
-    kept.set(name, typeof change === "string" ? change : change(kept.get(name) ?? ""));
-    setText(kept.get(name)!);
+interface Keeper {
+  get(name: string): unknown;
+  set(name: string, value: unknown): unknown;
+  delete(name: string): unknown;
+}
+
+/** Outlasts a reload. */
+const inTab: Keeper = {
+  get: (name) => JSON.parse(sessionStorage.getItem(`rhea.v1.${name}`) ?? "null"),
+  set(name, value) {
+    try {
+      sessionStorage.setItem(`rhea.v1.${name}`, JSON.stringify(value));
+    } catch {
+      // It is too long for the storage, and an older value must not come back.
+      this.delete(name);
+    }
+  },
+  delete: (name) => sessionStorage.removeItem(`rhea.v1.${name}`),
+};
+/** For what is no JSON. */
+export const inPage: Keeper = new Map();
+
+/** State that outlasts a visit to another view. It moves along if its name changes. */
+export function useKept<T>(name: string, initial: T, keeper = inTab): [T, Change<T>] {
+  const [value, setValue] = useState(() => (keeper.get(name) as T | null) ?? initial);
+  const latest = useRef({ name, value });
+  if (latest.current.name !== name) {
+    keeper.delete(latest.current.name);
+    keeper.set((latest.current.name = name), value);
+  }
+  const update: Change<T> = (change) => {
+    const { current } = latest;
+    current.value = change instanceof Function ? change(current.value) : change;
+    keeper.set(current.name, current.value);
+    setValue(current.value);
   };
-  return [text, update];
+  return [value, update];
 }
 
 /** State that this browser remembers. */

@@ -50,13 +50,14 @@ function App(): JSX.Element {
     if (needsKey) return <KeyForm onDone={() => setNeedsKey(false)} />;
     if (view === "traces") return <LocalTraces id={id} step={step} />;
     if (view === "runs") return id ? <RunPage key={id} id={id} step={step} /> : <RunList />;
-    return <Chat key={key} opened={id} onRun={onRun} />;
+    const known = chats.find((it) => it.id === id || it.earlier.includes(id ?? ""));
+    return <Chat key={key} opened={id} name={known?.earlier[0] ?? id ?? "new"} onRun={onRun} />;
   };
   return (
     <>
       <Sidebar
         route={route}
-        chats={chats}
+        chats={needsKey ? [] : chats}
         onNew={() => !id && setClearings(clearings + 1)}
         onForget={(gone) => setChats((all) => all.filter((it) => it.id !== gone))}
       />

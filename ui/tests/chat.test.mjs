@@ -184,3 +184,37 @@ test("neither a second tab nor a lost request forks the conversation", async () 
   await app.see("Third.");
   assert.deepEqual(app.model.said("user"), ["one", "two", "three"]);
 });
+
+test("prices, sources and products stay as typed, and units are typeset", async () => {
+  await using app = await start(browser);
+  const table = "| Cost ($) | Tax ($) |\n|-|-|\n| $5 | 10$ |";
+  const prose = ["US$5/kg vs. US$/lb", "Cheap ($) or dear ($$)", "12*3*4", "[2]: https://example.org/b"];
+  await app.say("Go", [table, ...prose, "3$\\times$3 grid, H$_2$O, the $n$th, $2 + x$"].join("\n\n"));
+  for (const part of prose) await app.see(part);
+  assert.deepEqual(await app.page.locator("th, td").allTextContents(), ["Cost ($)", "Tax ($)", "$5", "10$"]);
+  const formulas = await app.page.locator("[data-tex]").evaluateAll((all) => all.map((it) => it.dataset.tex));
+  assert.deepEqual(formulas, ["\\times", "_2", "n", "2 + x"]);
+});
+
+test("each chat keeps its whole draft, and results come before a package's files", async () => {
+  await using app = await start(browser);
+  const { page, model } = app;
+  await app.say("Make", bash("mkdir .venv; touch .venv/{1..150}; touch -d 2001-01-01 report.md"), "Made.");
+  await page.getByLabel("Files", { exact: true }).getByText("report.md").waitFor();
+  await page.locator("textarea").fill("Compare");
+  await page.getByLabel("Model").fill("other");
+  await page.reload();
+  await app.see("Made.");
+  await page.locator("input[type=file]").setInputFiles({ name: "control.png", mimeType: "image/png", buffer: PNG });
+  await app.see("control.png");
+  await page.getByRole("link", { name: "New chat" }).click();
+  await app.see("What shall we work on?");
+  assert.equal(await page.locator("textarea").inputValue(), "");
+  await page.goBack();
+  await page.getByRole("link", { name: "Trace", exact: true }).waitFor();
+  model.steps.push("Compared.");
+  await page.getByRole("button", { name: "Send" }).click();
+  await app.see("Compared.");
+  assert.equal(model.requests.at(-1).model, "other");
+  assert.match(JSON.stringify(model.said("user").at(-1)), /Compare.*control\.png.*image_url/);
+});

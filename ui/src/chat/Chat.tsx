@@ -3,7 +3,7 @@ import type { JSX, RefObject } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { get, post } from "../api";
 import { reason } from "../format";
-import { useLoad, useSettled } from "../hooks";
+import { useKept, useLoad, useSettled } from "../hooks";
 import { Empty, Notice, Waiting } from "../parts/Notice";
 import type { InputPart, Profiles } from "../types";
 import { Composer } from "./Composer";
@@ -16,13 +16,17 @@ const NEAR_THE_END = 120;
 interface Props {
   /** The latest run when the chat was opened. */
   opened?: string;
+  /** Stays the same from its first run on. */
+  name: string;
   onRun: (id: string, words: string) => void;
 }
 
-export function Chat({ opened, onRun }: Props): JSX.Element {
+export function Chat({ opened, name, onRun }: Props): JSX.Element {
   const [chain, setChain] = useState<string[]>([]);
   const [endings, setEndings] = useState<Record<string, Ending | null>>({});
-  const [choices, setChoices] = useState<Choices>({ model: "", profile: "", workspace: "" });
+  const [earlier, setEarlier] = useState<Choices>({ model: "", profile: "", workspace: "" });
+  const [changes, setChanges] = useKept<Partial<Choices>>(`choices ${name}`, {});
+  const choices = { ...earlier, ...changes };
   const [error, setError] = useState("");
   const model = useSettled(labelOf(choices.model));
   const profiles = useLoad(() => get<Profiles>("profiles", { model }), [model]);
@@ -30,7 +34,7 @@ export function Chat({ opened, onRun }: Props): JSX.Element {
   useEffect(() => {
     const open = async (id: string): Promise<void> => {
       const { ids, choices: last } = await chainOf(id);
-      setChoices(last);
+      setEarlier(last);
       setChain(ids);
     };
     if (opened) open(opened).catch((it) => setError(`This chat cannot be opened: ${reason(it)}`));
@@ -45,6 +49,8 @@ export function Chat({ opened, onRun }: Props): JSX.Element {
     const profile = data.find(({ id }) => id === choices.profile) ?? data[0];
     const id = await begin(parts, after, { ...choices, profile: profile?.id ?? "" }, profile?.asks_user ?? false);
     setChain([...chain, id]);
+    setEarlier(choices);
+    setChanges({});
     stick();
     onRun(id, parts.find((part) => part.type === "input_text")?.text ?? "Files");
   };
@@ -74,6 +80,7 @@ export function Chat({ opened, onRun }: Props): JSX.Element {
         </div>
       </div>
       <Composer
+        chat={name}
         placeholder={after?.question && !stop ? "Type your answer" : "Message Rhea"}
         onSend={send}
         onStop={stop}
@@ -82,7 +89,7 @@ export function Chat({ opened, onRun }: Props): JSX.Element {
           choices={choices}
           profiles={profiles.value}
           inherited={after?.run.workspace}
-          onChange={(change) => setChoices({ ...choices, ...change })}
+          onChange={(change) => setChanges({ ...changes, ...change })}
         />
       </Composer>
     </div>

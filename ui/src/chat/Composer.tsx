@@ -2,7 +2,7 @@ import { ArrowUp, FileText, Paperclip, Square, X } from "lucide";
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { dataUrl, reason } from "../format";
-import { useKept } from "../hooks";
+import { inPage, useKept } from "../hooks";
 import { Icon } from "../parts/Icon";
 import { Notice } from "../parts/Notice";
 import type { InputPart } from "../types";
@@ -17,6 +17,8 @@ interface Attachment {
 }
 
 interface Props {
+  /** Whose draft it holds. */
+  chat: string;
   placeholder: string;
   onSend: (parts: InputPart[]) => Promise<void>;
   /** Given while a run is at work. */
@@ -24,15 +26,18 @@ interface Props {
   children: ComponentChildren;
 }
 
-function partOf({ file, url }: Attachment): InputPart {
-  return PICTURES.includes(file.type)
-    ? { type: "input_image", image_url: url }
-    : { type: "input_file", filename: file.name, file_data: url };
+function partsOf({ file, url }: Attachment): InputPart[] {
+  if (!PICTURES.includes(file.type)) return [{ type: "input_file", filename: file.name, file_data: url }];
+  // The API has no place for a picture's name.
+  return [
+    { type: "input_text", text: `[${file.name}]` },
+    { type: "input_image", image_url: url },
+  ];
 }
 
-export function Composer({ placeholder, onSend, onStop, children }: Props): JSX.Element {
-  const [text, setText] = useKept("draft");
-  const [attached, setAttached] = useState<Attachment[]>([]);
+export function Composer({ chat, placeholder, onSend, onStop, children }: Props): JSX.Element {
+  const [text, setText] = useKept(`draft ${chat}`, "");
+  const [attached, setAttached] = useKept<Attachment[]>(`attached ${chat}`, [], inPage);
   const [error, setError] = useState("");
   const [isSending, setSending] = useState(false);
   const [box, picker] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLInputElement>(null)];
@@ -72,13 +77,14 @@ export function Composer({ placeholder, onSend, onStop, children }: Props): JSX.
   const send = async (): Promise<void> => {
     setSending(true);
     const words: InputPart[] = text.trim() ? [{ type: "input_text", text: text.trim() }] : [];
-    await onSend([...words, ...attached.map(partOf)]).finally(() => setSending(false));
+    await onSend([...words, ...attached.flatMap(partsOf)]).finally(() => setSending(false));
     setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
     setAttached((now) => now.filter((it) => !attached.includes(it)));
   };
   const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.isComposing) return;
     if (event.key === "Escape" && onStop) void attempt(onStop());
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    if (event.key !== "Enter" || event.shiftKey) return;
     event.preventDefault();
     if (canSend) void attempt(send());
   };

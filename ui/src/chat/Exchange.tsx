@@ -105,8 +105,8 @@ function Result({ ending }: { ending: Ending }): JSX.Element {
     ? ""
     : "This message is left out of the conversation. Your next goes on from the one before.";
   const remarks: Record<string, string> = {
-    cancelled: "Stopped. The conversation is kept.",
-    interrupted: "The server stopped during this run.",
+    cancelled: leftOut ? "Stopped." : "Stopped. The conversation is kept.",
+    interrupted: "The server stopped during this run. Your next message may get a new workspace, so save any files.",
     incomplete: `The run reached its ${words(run.termination ?? "limit")}, so this is its best answer so far.`,
   };
   return (
@@ -116,8 +116,8 @@ function Result({ ending }: { ending: Ending }): JSX.Element {
         <div class="question" role="status">
           <Icon of={MessageCircleQuestionMark} />
           <div>
-            <b>{question.question}</b>
-            {question.context && <p>{question.context}</p>}
+            <Markdown text={question.question} />
+            {question.context && <Markdown text={question.context} />}
           </div>
         </div>
       )}

@@ -12,7 +12,11 @@ import { Markdown } from "../prose/Markdown";
 import type { List, Run, RunFile } from "../types";
 import { pictureOf, pictureType, textOf, Workspace } from "./workspace";
 
-const MAX_LISTED = 100;
+const MAX_LISTED = 10_000;
+const SHOWN_AT_FIRST = 30;
+
+/** Results lie near the top, and what a package manager makes lies deep or hidden. */
+const obscurity = ({ id }: RunFile): number => id.split("/").length + (/(^|\/)\./.test(id) ? 100 : 0);
 
 export function InWorkspace({ run, children }: { run: Run; children: ComponentChildren }): JSX.Element {
   const [path, preview] = useState<string | null>(null);
@@ -32,17 +36,24 @@ export function FileList({ since }: { since: number }): JSX.Element | null {
     () => get<List<RunFile>>(`runs/${run}/files`, { limit: MAX_LISTED, modified_since: since }),
     [run],
   );
+  const [shown, setShown] = useState(SHOWN_AT_FIRST);
   if (!files?.data.length) return null;
+  const listed = files.data.toSorted((a, b) => obscurity(a) - obscurity(b));
   return (
     <section class="chips" aria-label="Files">
-      {files.data.map(({ id, bytes }) => (
+      {listed.slice(0, shown).map(({ id, bytes }) => (
         <button class="chip" key={id} title={id} onClick={() => preview(id)}>
           <Icon of={pictureType(id) ? Image : FileText} />
           <bdi>{id}</bdi>
           <small>{size(bytes ?? 0)}</small>
         </button>
       ))}
-      {files.has_more && <small>and more</small>}
+      {listed.length > shown && (
+        <button class="quiet" onClick={() => setShown(shown * 4)}>
+          {listed.length - shown} more
+        </button>
+      )}
+      {files.has_more && <small>The ZIP has the rest.</small>}
       <Downloader path={`runs/${run}/archive`} name={`${run}.zip`} label="Workspace as ZIP" />
     </section>
   );

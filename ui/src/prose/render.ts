@@ -4,13 +4,13 @@ import { Marked, type TokenizerAndRendererExtension } from "marked";
 
 const TAGS = "p br hr h1 h2 h3 h4 h5 h6 ul ol li blockquote pre code em strong del a span table thead tbody tr th td";
 const ATTRIBUTES = ["href", "title", "align", "start", "class", "data-tex", "data-picture"];
-/** `$5 and $10` is not maths: a formula touches its dollar signs, and no digit follows. */
-const FORMULA = /^(?:\$\$([^]+?)\$\$|\\\[([^]+?)\\\]|\\\((.+?)\\\)|\$(?!\s)([^$\n`]+?)(?<!\s)\$(?![\w{(]))/;
-
-const IN_A_CELL = /`[^`]+`|\$(?!\s)[^$]+?(?<!\s)\$(?![\w{(])/g;
+/** `$5 and $10` is not maths: a formula touches its dollar signs, and no digit follows unless it begins as TeX does. */
+const INLINE = /\$(?=[\\^_]|[a-z]\$)[^$\n`]+?(?<!\s)\$|\$(?![\s)/,])[^$\n`]+?(?<![\s(/])\$(?![\w{(])/;
+const FORMULA = new RegExp(String.raw`^(?:\$\$(?!\))([^]+?)\$\$|\\\[([^]+?)\\\]|\\\((.+?)\\\)|(${INLINE.source}))`);
+const IN_A_CELL = new RegExp(`\`[^\`]+\`|${INLINE.source}`, "g");
 const HIDDEN_BAR = "\uE000";
-/** Such as a citation, or a price range. */
-const NOT_MATHS = /^(?:\\\[[\d,\s–-]+\\\]|\$\$ [a-z ]+ \$\$)$/;
+/** Such as a citation, a price range, or a price with words after it. */
+const NOT_MATHS = /^(?:\\\[[\d,\s–-]+\\\]|\$\$ [a-z ]+ \$\$|\$\d[^\\^_{=+<>−-]* [^\\^_{=+<>−-]*\$)$/;
 
 const escape = (text: string): string => text.replace(/[&<>"]/g, (it) => `&#${it.charCodeAt(0)};`);
 
@@ -23,28 +23,39 @@ function maths(level: "block" | "inline"): TokenizerAndRendererExtension {
       const [raw, ...groups] = FORMULA.exec(text) ?? [];
       const isDisplayed = Boolean(groups[0] ?? groups[1]);
       if (!raw || NOT_MATHS.test(raw) || (level === "block" && !isDisplayed)) return undefined;
-      return { type: `${level}-maths`, raw, tex: groups.join(""), isDisplayed };
+      return { type: `${level}-maths`, raw, tex: groups[3]?.slice(1, -1) ?? groups.join(""), isDisplayed };
     },
     renderer: ({ raw, tex, isDisplayed }) =>
       `<span class="${isDisplayed ? "displayed" : ""}" data-tex="${escape(tex)}">${escape(raw)}</span>`,
   };
 }
 
+/** The stars of `2*3*4` are no emphasis. */
+const product: TokenizerAndRendererExtension = {
+  name: "product",
+  level: "inline",
+  start: (text) => text.match(/\d\*\w/)?.index,
+  tokenizer: (text) => /^\d(?:\*\w[\w.]*)+/.exec(text)?.map((raw) => ({ type: "text", raw, text: raw }))[0],
+};
+
 const markdown = new Marked({
   breaks: true,
-  extensions: [maths("block"), maths("inline")],
+  extensions: [maths("block"), maths("inline"), product],
   // Markup is shown as it was typed.
   tokenizer: {
     html: () => undefined,
     tag: () => undefined,
-    // A single tilde means "about", and a footnote is no link. `false` leaves the rest to the parser.
+    // A single tilde means "about". `false` leaves the rest to the parser.
     del: (text) => (text.startsWith("~~") ? false : undefined),
-    def: (text) => (text.trimStart().startsWith("[^") ? undefined : false),
+    // `[1]: URL` is a list of sources, which must be seen.
+    def: () => undefined,
   },
   // A bar within a formula or code does not end a table's cell.
   hooks: {
     preprocess: (text) =>
-      text.replace(/^ *\|.*/gm, (row) => row.replace(IN_A_CELL, (span) => span.replace(/(?<!\\)\|/g, HIDDEN_BAR))),
+      text.replace(/^ *\|.*/gm, (row) =>
+        row.replace(IN_A_CELL, (span) => (NOT_MATHS.test(span) ? span : span.replace(/(?<!\\)\|/g, HIDDEN_BAR))),
+      ),
     postprocess: (html) => html.replaceAll(HIDDEN_BAR, "|"),
   },
   renderer: {

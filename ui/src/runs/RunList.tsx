@@ -2,7 +2,7 @@ import { History } from "lucide";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { get } from "../api";
-import { useKept, useLoad, useSettled } from "../hooks";
+import { inPage, useKept, useLoad, useSettled } from "../hooks";
 import { Empty, Notice, Waiting } from "../parts/Notice";
 import type { List, Run } from "../types";
 import { RunTable, SearchBox } from "./RunTable";
@@ -11,7 +11,7 @@ const PAGE = 100;
 const REFRESH_MS = 5000;
 
 export function RunList(): JSX.Element {
-  const [typed, setTyped] = useKept("search");
+  const [typed, setTyped] = useKept("search", "");
   const search = useSettled(typed.trim());
   return (
     <div class="page">
@@ -25,7 +25,7 @@ export function RunList(): JSX.Element {
 }
 
 function Pages({ search }: { search: string }): JSX.Element {
-  const [cursors, setCursors] = useState<string[]>([]);
+  const [cursors, setCursors] = useKept<string[]>(`pages ${search}`, [], inPage);
   const [refreshes, setRefreshes] = useState(0);
   const after = cursors.at(-1);
   const { value: list, error } = useLoad(
