@@ -24,6 +24,11 @@ pub fn ends(text: &str, limit: usize) -> String {
     }
 }
 
+/// An exponent after `^`, or an index after `_`, as TeX writes it.
+pub fn raised(sign: char, text: &str) -> String {
+    if text.chars().count() == 1 { format!("{sign}{text}") } else { format!("{sign}{{{text}}}") }
+}
+
 /// A regular expression that is compiled at its first use.
 macro_rules! pattern {
     ($text:expr) => {{

@@ -8,6 +8,7 @@ mod office;
 mod pdf;
 pub mod picture;
 mod schema;
+mod symbol_font;
 mod worker;
 
 pub use html::{Page, decode};

@@ -2,7 +2,7 @@ use crate::{pictures::last_sent, support::*};
 
 const TOKEN: &str = "mineru-token-45c48cce2e2d";
 
-fn prose(mark: &str) -> String {
+pub fn prose(mark: &str) -> String {
     text_page(
         &["The gauge at", "Readings near", "Engineers from", "A survey of"]
             .map(|start| format!("{start} {mark} shows that the water rose."))
@@ -10,7 +10,7 @@ fn prose(mark: &str) -> String {
     )
 }
 
-fn read_pdf(rhea: &Rhea, file: &[u8], mut arguments: Value) -> String {
+pub fn read_pdf(rhea: &Rhea, file: &[u8], mut arguments: Value) -> String {
     rhea.put("a.pdf", file);
     arguments["path"] = "a.pdf".into();
     rhea.result(call("ReadPDF", arguments))
@@ -147,6 +147,23 @@ fn word_keeps_its_exponents_and_symbols() {
     has(&rhea.result(call("Read", json!({"path": "a.docx"}))), "3±1μg,5-9,10^{-12}");
 }
 
+#[test]
+fn text_that_its_style_raises_is_marked() {
+    let (rhea, odf) = (start(), "urn:oasis:names:tc:opendocument:xmlns");
+    let content = format!(
+        r#"<office:document-content xmlns:office="{odf}:office:1.0" xmlns:style="{odf}:style:1.0" xmlns:text="{odf}:text:1.0">
+        <office:automatic-styles><style:style style:name="T0"/><style:style style:name="T1" style:family="text">
+        <style:text-properties style:text-position="super 58%"/></style:style></office:automatic-styles>
+        <office:body><office:text><text:p><text:span text:style-name="T0">10</text:span><text:span text:style-name="T1">-12</text:span> M</text:p>
+        </office:text></office:body></office:document-content>"#
+    );
+    rhea.put(
+        "a.odt",
+        zip(&[("mimetype", b"application/vnd.oasis.opendocument.text"), ("content.xml", content.as_bytes())]),
+    );
+    has(&rhea.result(call("Read", json!({"path": "a.odt"}))), "10^{-12} M");
+}
+
 fn serve_mineru(rhea: &Rhea, result: Value, markdown: &str) {
     let batch = json!({"code": 0, "data": {"batch_id": "b1", "file_urls": [format!("{}/upload", rhea.site.url)]}});
     rhea.site.serves(&[
@@ -193,76 +210,4 @@ fn mineru_can_take_everything_but_not_for_ever() {
     let result = read_pdf(&rhea, &pdf(&["Brest", "Cork", "Dover"].map(prose)), json!({"pages": "2-"}));
     assert!(result.contains("Cork") && result.contains("MinerU took over 4 s"), "{result}");
     has(str::from_utf8(&rhea.site.visits("/mineru")[0].body).unwrap(), "\"page_ranges\":\"2-3\"");
-}
-
-#[test]
-fn a_page_that_is_only_a_table_keeps_its_text_and_number() {
-    let rhea = start();
-    let cell = |row: usize, column: usize| {
-        let (x, y) = (72 + 120 * column, 700 - 20 * row);
-        format!("{x} {y} 120 20 re S BT /F 10 Tf {} {} Td (r{row}c{column}) Tj ET ", x + 5, y + 5)
-    };
-    let table: String = (0..6).flat_map(|row| (0..3).map(move |column| cell(row, column))).collect();
-    let result = read_pdf(&rhea, &pdf(&[table.clone(), prose("Brest"), table]), json!({}));
-    let cells_by_page: Vec<usize> =
-        result.split("--- Page").skip(1).map(|page| page.matches("r4c1|").count()).collect();
-    assert_eq!(cells_by_page, [1, 0, 1], "{result}");
-}
-
-#[test]
-fn text_in_tex_bitmap_fonts_is_readable() {
-    let names: String = (32..127).map(|code| format!("/a{code}")).collect();
-    let font = format!(
-        "<< /Type /Font /Subtype /Type3 /FontBBox [0 0 1000 1000] /FontMatrix [.001 0 0 .001 0 0] /CharProcs << >> \
-         /FirstChar 32 /LastChar 126 /Widths [{}] /Encoding << /Differences [32{names}] >> >>",
-        "500 ".repeat(95)
-    );
-    has(&read_pdf(&start(), &pdf_with(&[prose("Brest")], &font, ""), json!({})), "The gauge at Brest shows");
-}
-
-#[test]
-fn nothing_is_dropped_as_a_running_head_or_passed_off_as_a_whole_page() {
-    let rhea = start();
-    let record = |n: u32| {
-        text_page(&format!("Results for patient 10{n}\nThe rest of this record is as usual."))
-            .replace("72 700", "72 770")
-    };
-    let result = read_pdf(
-        &rhea,
-        &pdf(&[record(1), record(2), record(3), record(4), text_page("Downloaded today") + PICTURE]),
-        json!({}),
-    );
-    ["patient 103", "Use ReadImage on `a.pdf#page=5`"].iter().for_each(|part| has(&result, part));
-}
-
-#[test]
-fn a_number_in_the_margin_is_kept_unless_it_counts_the_pages() {
-    let rhea = start();
-    let at = |(x, y): (u32, u32), text: &str| text_page(text).replace("72 700", &format!("{x} {y}"));
-    let read = |margin: &dyn Fn(u32) -> String| {
-        let pages = ["Brest", "Cork", "Vigo"].iter().zip(1..).map(|(town, page)| prose(town) + &margin(page));
-        read_pdf(&rhea, &pdf(&pages.collect::<Vec<_>>()), json!({}))
-    };
-    let folio = |page: u32| at((300, 40), &page.to_string());
-    let totals = read(&|page| folio(page) + &at((500, 80), ["120", "87", "122"][page as usize - 1]));
-    ["120", "87", "122"].iter().for_each(|total| has(&totals, total));
-    ["1]", "2]", "3]"].iter().for_each(|folio| lacks(&totals, &format!("this page: {folio}")));
-    has(&read(&|page| at((72, 750), &format!("104{page}"))), "1042");
-    has(&read(&|page| at((72, 750), "Invoice number") + &at((500, 750), &format!("104{page}"))), "1042");
-    has(&read(&|page| at((72, 750), &format!("202{page}")).replace("12 Tf", "24 Tf")), "2022");
-    let row = |page: u32| at((72, 140), "Trials run") + &at((300, 140), &page.to_string());
-    lacks(&read(&|page| folio(page) + &row(page)), "Also on this page");
-}
-
-#[test]
-fn a_table_of_figures_keeps_its_exponents_and_blank_cells() {
-    let at = |size, x, y, text: &str| format!("BT /F {size} Tf {x} {y} Td ({text}) Tj ET ");
-    let rows = [["Item", "Count", "Rate"], ["Bolt", "12", "10"], ["Nut", "", "20"], ["Washer", "100", ""]];
-    let cells = rows
-        .iter()
-        .zip([400, 387, 374, 361])
-        .flat_map(|(row, y)| row.iter().zip([72, 130, 180]).map(move |(text, x)| at(10, x, y, text)));
-    let page = prose("Brest") + &cells.collect::<String>() + &at(7, 191, 391, "-3");
-    let result = read_pdf(&start(), &pdf(&[page]), json!({}));
-    ["|Bolt|12|10^{-3}|", "|Nut||20|", "|Washer|100||"].iter().for_each(|row| has(&result, row));
 }

@@ -29,6 +29,7 @@ mod mcp;
 mod paper_agents;
 mod paper_check;
 mod paper_service;
+mod pdf_layout;
 mod pictures;
 mod profiles;
 mod records;

@@ -50,7 +50,7 @@ fn a_question_about_a_file_comes_with_the_lines_that_matter() {
         ("What code has t.txt?", "t.txt:\nt.txt: the code is 7\n\n"),
         ("What is a nail in prices.csv?", "deep/prices.csv:\nitem,price\nnail,3\n\n"),
         ("Which port has mail (app.ini)?", "app.ini:\n[mail]\nport = 2\nkey = [redacted]\n\n"),
-        ("What total does bill.pdf give?", "bill.pdf:\n## The total is 77 euros\n\n"),
+        ("What total does bill.pdf give?", "bill.pdf:\nThe total is 77 euros\n\n"),
         ("Who is in huge.log or my-app.ini?", ""),
     ] {
         rhea.ask([say("x")], task(&rhea, words)).text();

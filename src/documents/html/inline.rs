@@ -3,6 +3,8 @@
 use dom_query::NodeRef;
 use reqwest::Url;
 
+use crate::text::raised;
+
 use super::table;
 
 /// Call it on children before their parents.
@@ -74,10 +76,6 @@ pub fn simplify(node: &NodeRef, base: Option<&Url>) {
         "table" => table::regularise(node),
         _ => {}
     }
-}
-
-pub fn raised(sign: char, text: &str) -> String {
-    if text.chars().count() == 1 { format!("{sign}{text}") } else { format!("{sign}{{{text}}}") }
 }
 
 fn is_hidden(node: &NodeRef) -> bool {

@@ -13,7 +13,6 @@ use htmd::{
     HtmlToMarkdown,
     options::{BulletListMarker, Options},
 };
-pub use inline::raised;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 

@@ -1,10 +1,13 @@
-//! A `.docx`, `.pptx` or `.xlsx`, packed anew so that the converter loses less of it.
+//! A document that is a ZIP archive, packed anew so that the converter loses less of it.
 
 use std::io::{Cursor, Read, Write};
 
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use super::{characters, workbook::Workbook};
+use super::{
+    characters::{self, Styles},
+    workbook::Workbook,
+};
 use crate::text::pattern;
 
 const MAX_PART_BYTES: u64 = 256 << 20;
@@ -24,18 +27,20 @@ pub struct Mended {
 pub fn mend(bytes: &[u8]) -> Option<Mended> {
     let (mut archive, mut mended) = (ZipArchive::new(Cursor::new(bytes)).ok()?, Mended::default());
     let (mut changed, mut remarks, mut links) = (Vec::new(), Vec::new(), Vec::new());
+    let mut styles = Styles::default();
+    for name in ["word/styles.xml", "styles.xml", "content.xml"] {
+        styles.take_in(&archive.by_name(name).ok().and_then(text_of).unwrap_or_default());
+    }
     for index in 0..archive.len() {
-        let (part, mut xml) = (archive.by_index(index).ok()?, String::new());
+        let part = archive.by_index(index).ok()?;
         let name = String::from_utf8_lossy(part.name_raw()).into_owned();
-        let is_wanted = pattern!(r"^(word|ppt|xl)/.*\.(xml|rels)$").is_match(&name) && part.size() <= MAX_PART_BYTES;
-        if !is_wanted || part.take(MAX_PART_BYTES).read_to_string(&mut xml).is_err() {
-            continue;
-        }
+        let is_wanted = pattern!(r"^(word|ppt|xl)/.*\.(xml|rels)$|^content\.xml$|\.x?html?$").is_match(&name);
+        let Some(xml) = is_wanted.then(|| text_of(part)).flatten() else { continue };
         if let Some(owner) = pattern!(r"/(sheet|slide)(\d+)\.xml\.rels$").captures(&name) {
             links.push((format!(" on {} {}", &owner[1], &owner[2]), xml));
             continue;
         }
-        let shown = characters::spelt_out(&mended.workbook.take_in(&name, &xml));
+        let shown = characters::spelt_out(&mended.workbook.take_in(&name, &xml), &styles);
         if let Some(found) = pattern!(r"/(header|footer|comment)s?\d*\.xml$").captures(&name) {
             remarks.push((found[0].to_owned(), found[1].to_owned(), passages(&shown)));
         }
@@ -50,6 +55,10 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
     mended.asides.dedup();
     mended.bytes = if changed.is_empty() { None } else { packed(&mut archive, changed).ok() };
     Some(mended)
+}
+
+fn text_of(part: impl Read) -> Option<String> {
+    std::io::read_to_string(part.take(MAX_PART_BYTES)).ok().filter(|text| (text.len() as u64) < MAX_PART_BYTES)
 }
 
 fn packed(archive: &mut Archive, changed: Vec<(usize, String, String)>) -> zip::result::ZipResult<Vec<u8>> {

@@ -2,17 +2,11 @@
 
 use hayro::{
     PixmapSettings, RenderCache, RenderSettings,
-    hayro_interpret::{
-        BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageData, ImageDrawProps, InterpreterCache,
-        InterpreterSettings, LumaData, SoftMask, font::GlyphRun, interpret_page,
-    },
-    hayro_syntax::{LoadPdfError, Pdf},
-    kurbo::{Affine, BezPath, Rect},
+    hayro_interpret::{CacheKey, Image, ImageData, InterpreterSettings, LumaData},
     vello_cpu::color::AlphaColor,
 };
 use image::{DynamicImage, GrayImage, RgbImage, codecs::png::PngEncoder};
 
-use super::PdfPage;
 use crate::documents::{DocumentError, damaged, worker::Blob};
 
 /// Smaller pictures are bullets, rules and icons.
@@ -21,10 +15,7 @@ const LARGEST_FIGURE_EDGE: u32 = 2400;
 const MAX_FIGURE_BYTES: usize = 48 << 20;
 
 pub fn render(bytes: Vec<u8>, number: u32, edge: u32) -> Result<Blob, DocumentError> {
-    let pdf = Pdf::new(bytes).map_err(|error| match error {
-        LoadPdfError::Decryption(_) => DocumentError::Encrypted,
-        LoadPdfError::Invalid => damaged("its structure cannot be read"),
-    })?;
+    let pdf = super::open(bytes)?;
     let page = pdf
         .pages()
         .get((number as usize).wrapping_sub(1))
@@ -37,42 +28,24 @@ pub fn render(bytes: Vec<u8>, number: u32, edge: u32) -> Result<Blob, DocumentEr
     Ok(Blob::new(&drawn.into_png().map_err(damaged)?))
 }
 
-/// Figures are an extra, so a page whose pictures cannot be read just has none.
-pub fn add_figures(bytes: Vec<u8>, pages: &mut [PdfPage], illustrated: &[usize], most: usize) {
-    let Ok(pdf) = Pdf::new(bytes) else { return };
-    let (cache, mut collector) =
-        (InterpreterCache::new(), Collector { found: Vec::new(), seen: Vec::new(), most, bytes: 0 });
-    for at in illustrated {
-        let Some(page) = pdf.pages().get(pages[*at].number as usize - 1).filter(|_| !collector.is_full()) else {
-            break;
-        };
-        let (width, height) = page.render_dimensions();
-        let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
-        let mut context = Context::new(Affine::IDENTITY, bounds, &cache, pdf.xref(), InterpreterSettings::default());
-        interpret_page(page, &mut context, &mut collector);
-        pages[*at].figures = std::mem::take(&mut collector.found);
-    }
-}
-
-struct Collector {
-    found: Vec<Blob>,
+/// Figures are an extra, so one that cannot be read is just left out.
+pub struct Figures {
+    pub found: Vec<Blob>,
     /// A logo is drawn on every page, and wanted once.
     seen: Vec<u128>,
     most: usize,
     bytes: usize,
 }
 
-impl Collector {
-    fn is_full(&self) -> bool {
-        self.seen.len() >= self.most || self.bytes > MAX_FIGURE_BYTES
+impl Figures {
+    pub fn up_to(most: usize) -> Self {
+        Self { found: Vec::new(), seen: Vec::new(), most, bytes: 0 }
     }
-}
 
-impl Device<'_> for Collector {
-    fn draw_image(&mut self, image: Image<'_, '_>, _: ImageDrawProps<'_>) {
-        let key = hayro::hayro_interpret::CacheKey::cache_key(&image);
+    pub fn offer(&mut self, image: &Image<'_, '_>) {
+        let (key, is_full) = (image.cache_key(), self.seen.len() >= self.most || self.bytes > MAX_FIGURE_BYTES);
         let Image::Raster(raster) = image else { return };
-        if self.is_full() || self.seen.contains(&key) || raster.width().min(raster.height()) < SMALLEST_FIGURE_EDGE {
+        if is_full || self.seen.contains(&key) || raster.width().min(raster.height()) < SMALLEST_FIGURE_EDGE {
             return;
         }
         self.seen.push(key);
@@ -85,13 +58,6 @@ impl Device<'_> for Collector {
             None,
         );
     }
-
-    fn draw_path(&mut self, _: &BezPath, _: DrawProps<'_>, _: &DrawMode) {}
-    fn draw_glyph_run(&mut self, _: &GlyphRun<'_, '_>, _: DrawProps<'_>, _: &DrawMode) {}
-    fn push_clip_path(&mut self, _: &ClipPath) {}
-    fn pop_clip(&mut self) {}
-    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'_>>, _: BlendMode, _: bool, _: bool) {}
-    fn pop_transparency_group(&mut self) {}
 }
 
 fn to_png(colour: ImageData, alpha: Option<LumaData>) -> Option<Vec<u8>> {

@@ -1,0 +1,102 @@
+//! Which rows make a table.
+
+use super::{Rule, blocks::Row, grid, phrases::Phrase, prose::Style};
+use crate::text::pattern;
+
+/// A row needs one such gap to begin a table. In justified text, a space can be nearly as wide.
+const CELL_GAP: f64 = 0.8;
+const ROW_GAP: f64 = 3.5;
+/// In rows. This many above are enough to know the columns by.
+const LOOK_BACK: usize = 12;
+
+/// The rows before the first table, that table, and the rows after it.
+pub fn find<'a, 'b>(
+    rows: &'a [Row<'b>],
+    style: &Style,
+    rules: &[Rule],
+) -> (&'a [Row<'b>], Option<String>, &'a [Row<'b>]) {
+    let mut start = 0;
+    while start < rows.len() {
+        let end = start + length(&rows[start..], style);
+        // A heading of several lines may begin above the others.
+        let is_in_head =
+            |row: &&Row| row.order().start > rows[start].order().start && rows[start].y - row.y < ROW_GAP * row.size;
+        let first = start - rows[..start].iter().rev().take_while(is_in_head).count();
+        if let Some(table) = (end > start).then(|| grid::markdown(&rows[first..end], rules)).flatten() {
+            return (&rows[..first], Some(table), &rows[end..]);
+        }
+        start = end.max(start + 1);
+    }
+    (rows, None, &[])
+}
+
+fn has_cells(row: &Row, style: &Style) -> bool {
+    let is_gap = |[a, b]: &[Phrase; 2]| {
+        b.is_ruled_off(a) || (b.is_set_off && b.text.matches(' ').count() < 5) || b.left - a.right > CELL_GAP * row.size
+    };
+    let [first, second, ..] = &row.phrases[..] else { return false };
+    let is_marker = || {
+        pattern!(r"^([^\w#%]|\(\w{1,4}\)|\w{1,3}[.)]|\[\w+\]|\^.*)$").is_match(&first.text)
+            || (style.is_large(row) && pattern!(r"^[A-Z\d][\d.]*$").is_match(&first.text))
+    };
+    let is_equation = || {
+        first.text.contains(['=', '≤', '≥', '≈', '∼'])
+            && pattern!(r"^\([\w.]+\)$").is_match(&row.phrases[row.phrases.len() - 1].text)
+    };
+    let has_gap = |skipped: usize| row.phrases[skipped..].array_windows().any(is_gap);
+    let is_item = || !second.is_ruled_off(first) && second.text.contains(char::is_alphabetic) && is_marker();
+    has_gap(0) && (has_gap(1) || !is_item()) && !is_equation() && style.pitch(row).is_none()
+}
+
+/// How many of these rows may be one table.
+fn length(rows: &[Row], style: &Style) -> usize {
+    let (mut end, mut full) = (0, &rows[0]);
+    for (at, row) in rows.iter().enumerate() {
+        let (above, gap) = (&rows[at.saturating_sub(LOOK_BACK)..at], (row.y - rows[at.saturating_sub(1)].y) / row.size);
+        let is_walled_in = full.is_ruled() && row.phrases.iter().all(|it| shares_wall(it, above));
+        let leaves_the_rules = end > 1
+            && full.is_ruled()
+            && row.phrases.iter().all(|it| it.wall.is_none())
+            && full.phrases[0].wall.is_some();
+        if gap > ROW_GAP || leaves_the_rules || (row.size / full.size).ln().abs() > 0.25 {
+            break;
+        } else if has_cells(row, style) {
+            // After a break, it may be the next table.
+            let is_after_break =
+                end > 1 && (end < at || gap * row.size > 1.5 * (full.y - rows[0].y) / (end - 1) as f64);
+            if is_after_break && !is_walled_in && (row.is_ruled() != full.is_ruled() || !fits_under(row, above)) {
+                break;
+            }
+            (end, full) = (at + 1, row);
+        } else if at == 0 || !(is_walled_in || may_be_a_cell(row, full, end == 1 && gap > 1.5)) {
+            break;
+        } else if end == at {
+            let ends_a_cell = row.order().start < full.order().end || (gap < 1.5 && row.left() > full.phrases[0].right);
+            end += usize::from(is_walled_in || ends_a_cell);
+        }
+    }
+    end
+}
+
+fn shares_wall(phrase: &Phrase, above: &[Row]) -> bool {
+    let mut walls = above.iter().flat_map(|row| &row.phrases).filter_map(|it| it.wall);
+    phrase.wall.is_some_and(|wall| walls.any(|other| (other - wall).abs() < 1.0))
+}
+
+fn fits_under(row: &Row, above: &[Row]) -> bool {
+    let phrases = || above.iter().flat_map(|row| &row.phrases);
+    let shares_column = |it: &&Phrase| {
+        phrases().any(|other| if above.len() < 4 { it.overlaps(other) } else { it.lines_up_with(other) })
+    };
+    let strays = row.phrases.len() - row.phrases.iter().filter(shares_column).count();
+    4 * strays < row.phrases.len() + usize::from(above.len() < 4) * 4
+}
+
+/// Whether a line of one phrase may be part of a cell, or a label for the rows that follow it.
+fn may_be_a_cell(row: &Row, full: &Row, follows_running_head: bool) -> bool {
+    let spanned = full.phrases.iter().filter(|it| it.left < row.right() && row.left() < it.right).count();
+    spanned < 2
+        && !(row.is_running_text()
+            && (follows_running_head
+                || row.right() - row.left() > 0.6 * (full.right() - full.left()) && row.left() < full.phrases[0].right))
+}

@@ -1,0 +1,147 @@
+//! What the text of a PDF's page comes out as.
+
+use crate::{
+    documents::{prose, read_pdf},
+    support::*,
+};
+
+fn at(size: u32, (x, y): (u32, u32), text: &str) -> String {
+    format!("BT /F {size} Tf {x} {y} Td ({text}) Tj ET ")
+}
+
+fn read(page: String) -> String {
+    read_pdf(&start(), &pdf(&[page]), json!({}))
+}
+
+#[test]
+fn a_page_that_is_only_a_table_keeps_its_text_and_number() {
+    let rhea = start();
+    let cell = |row: usize, column: usize| {
+        let (x, y) = (72 + 120 * column, 700 - 20 * row);
+        format!("{x} {y} 120 20 re S BT /F 10 Tf {} {} Td (r{row}c{column}) Tj ET ", x + 5, y + 5)
+    };
+    let table: String = (0..6).flat_map(|row| (0..3).map(move |column| cell(row, column))).collect();
+    let result = read_pdf(&rhea, &pdf(&[table.clone(), prose("Brest"), table]), json!({}));
+    let cells_by_page: Vec<usize> =
+        result.split("--- Page").skip(1).map(|page| page.matches("r4c1|").count()).collect();
+    assert_eq!(cells_by_page, [1, 0, 1], "{result}");
+}
+
+#[test]
+fn text_in_tex_bitmap_fonts_is_readable() {
+    let names: String = (32..127).map(|code| format!("/a{code}")).collect();
+    let font = format!(
+        "<< /Type /Font /Subtype /Type3 /FontBBox [0 0 1000 1000] /FontMatrix [.001 0 0 .001 0 0] /CharProcs << >> \
+         /FirstChar 32 /LastChar 126 /Widths [{}] /Encoding << /Differences [32{names}] >> >>",
+        "500 ".repeat(95)
+    );
+    has(&read_pdf(&start(), &pdf_with(&[prose("Brest")], &font, ""), json!({})), "The gauge at Brest shows");
+}
+
+#[test]
+fn nothing_is_dropped_as_a_running_head_or_passed_off_as_a_whole_page() {
+    let rhea = start();
+    let record = |n: u32| {
+        text_page(&format!("Results for patient 10{n}\nThe rest of this record is as usual."))
+            .replace("72 700", "72 770")
+    };
+    let result = read_pdf(
+        &rhea,
+        &pdf(&[record(1), record(2), record(3), record(4), text_page("Downloaded today") + PICTURE]),
+        json!({}),
+    );
+    ["patient 103", "Use ReadImage on `a.pdf#page=5`"].iter().for_each(|part| has(&result, part));
+}
+
+#[test]
+fn a_number_in_the_margin_is_kept() {
+    let result = read(prose("Brest") + &at(12, (500, 40), "120") + &at(12, (72, 770), "1042"));
+    assert!(result.contains("---\n1042\n\nThe gauge") && result.ends_with("120\n"), "{result}");
+}
+
+#[test]
+fn a_table_keeps_its_exponents_and_blank_cells_in_whatever_order_it_is_drawn() {
+    let rows = [["Item", "Count", "Rate"], ["Bolt", "12", "10"], ["Nut", "", "20"], ["Washer", "100", ""]];
+    let cell = |row: usize, column: usize| {
+        let exponent = if (row, column) == (1, 2) { at(7, (191, 391), "-3") } else { String::new() };
+        at(10, ([72, 130, 180][column], 400 - 13 * row as u32), rows[row][column]) + &exponent
+    };
+    let by_rows: String = (0..12).map(|n| cell(n / 3, n % 3)).collect();
+    let by_columns: String = (0..12).map(|n| cell(n % 4, n / 4)).collect();
+    for table in [by_rows, by_columns] {
+        has(&read(prose("Brest") + &table), "|Item|Count|Rate|\n|-|-|-|\n|Bolt|12|10^{-3}|\n|Nut||20|\n|Washer|100||");
+    }
+}
+
+#[test]
+fn a_cell_of_several_lines_is_one_cell() {
+    let cells = [
+        (72, 400, "Drug"),
+        (200, 400, "Dose"),
+        (72, 380, "Warfarin sodium, by"),
+        (72, 368, "mouth"),
+        (200, 380, "5"),
+        (72, 348, "Heparin"),
+        (200, 348, "9"),
+    ];
+    has(&read(cells.map(|(x, y, text)| at(10, (x, y), text)).concat()), "|Warfarin sodium, by mouth|5|\n|Heparin|9|");
+}
+
+#[test]
+fn a_short_second_column_follows_the_first() {
+    let line =
+        |x, n: u32, side| at(10, (x, 700 - 12 * n), &format!("line {n} of the {side} column runs right across it"));
+    let page: String = (0..9).map(|n| line(72, n, "left")).chain((0..2).map(|n| line(320, n, "right"))).collect();
+    let result = read(page);
+    assert!(result.rfind("left") < result.find("the right") && !result.contains('|'), "{result}");
+}
+
+#[test]
+fn a_forms_values_stand_beside_their_labels() {
+    let field = |y: u32, entries: &str| format!("<< /Subtype /Widget /Rect [150 {y} 300 {}] {entries} >>", y + 14);
+    let fields = [
+        field(697, "/T (who) /V <FEFF005A006F00EB>"),
+        field(600, "/T (sum) /V <8AA035>"),
+        field(677, "/T (smokes) /FT /Btn /V /No /AS /Off"),
+    ];
+    let file = String::from_utf8(pdf(&[at(10, (72, 700), "Name:") + &at(10, (72, 680), "Smoker:")])).unwrap();
+    let file = file.replace("/Contents", &format!("/Annots [{}] /Contents", fields.concat()));
+    let result = read_pdf(&start(), file.as_bytes(), json!({}));
+    for part in ["[sum: −€5]", "Name: [who: Zoë]", "Smoker: [smokes: Off]"] {
+        has(&result.replace('|', " "), part);
+    }
+}
+
+#[test]
+#[ignore = "needs pdflatex, which scripts/test installs"]
+fn what_tex_sets_in_two_dimensions_is_written_in_one() {
+    let cases = [
+        (
+            r"We gave $\frac{1}{2}$ dose at $37^\circ$C, and $1\frac{3}{4}$ cups.",
+            "We gave 1/2 dose at 37°C, and 1 3/4 cups.",
+        ),
+        (r"It falls as $1/\sqrt{n}$ if $x \neq 3\times10^{-4}$.", "It falls as 1/√n if x ≠ 3 × 10^{−4}."),
+        (r#"M\"uller's efficient my\_file is \underline{here}."#, "Müller’s efficient my_file is here."),
+        (r"\[x=\frac{-b\pm\sqrt{b^2-4ac}}{2a}\]", "x = (−b ± √(b^2 − 4ac))/(2a)"),
+        (r"\[L=\sum_{i=1}^N \left(\frac{\hat{y}_i}{n}\right)^2\]", "L = ∑_{i=1}^N ((ŷ_i)/n)^2"),
+        (r"\begin{tabular}{@{}lr@{}}Model&Acc\\\hline Base&91.2\\Large&90.3\end{tabular}", "|Base|91.2|\n|Large|90.3|"),
+        (r"So $2^{\frac{10^3}{4}}$ and $10^{2}5$ hold.", "So 2^{(10^3)/4} and 10^{2}5 hold."),
+        ("\\begin{verbatim}\nif a:\n    b = 1\n\\end{verbatim}", "if a:\n    b = 1"),
+    ];
+    let (rhea, body) = (start(), cases.map(|(tex, _)| tex).join("\n\n"));
+    rhea.put("a.tex", format!("\\documentclass{{article}}\\begin{{document}}\n{body}\n\\end{{document}}"));
+    let mut tex = std::process::Command::new("pdflatex");
+    assert!(tex.args(["-interaction=batchmode", "a.tex"]).current_dir(&rhea.work).output().unwrap().status.success());
+    let result = rhea.result(call("ReadPDF", json!({"path": "a.pdf"})));
+    cases.iter().for_each(|(_, text)| has(&result, text));
+}
+
+#[test]
+fn what_is_drawn_apart_from_its_line_is_read_in_it() {
+    let lines = at(10, (72, 700), "10")
+        + &at(10, (90, 700), "m in all")
+        + &at(10, (72, 688), "A loss of")
+        + &at(10, (120, 688), "45");
+    let result = read(lines + &at(7, (83, 704), "6") + &at(10, (117, 688), "-"));
+    ["10^6 m in all", "A loss of -45"].iter().for_each(|part| has(&result, part));
+}
