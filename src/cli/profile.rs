@@ -77,6 +77,7 @@ pub(super) async fn catalogue(settings: &Arc<Settings>, mcp_config: &[PathBuf]) 
     let options =
         sandbox::Options { confine: false, network: true, passed_variables: vec![], own_ports: vec![], limits };
     let (sandboxes, web) = (Sandboxes::new(options, Arc::default()), Arc::new(crate::web::Web::new(settings, false)));
-    let additions = Additions { tools: equipment::remote_tools(mcp_config).await?, ..Additions::default() };
+    let mut additions = Additions::default();
+    equipment::add_remote_tools(mcp_config, &mut additions).await?;
     Ok(Catalogue::new(Selection::ProfilesAnd(Vec::new()), &sandboxes, &web, additions)?)
 }

@@ -42,6 +42,9 @@ pub struct AgentFlags {
     /// Let every run read this path (repeatable)
     #[arg(long, value_name = "PATH")]
     pub allow_read: Vec<PathBuf>,
+
+    #[arg(skip)]
+    pub allow_listing: Vec<PathBuf>,
     /// Let every run read and write this path (repeatable)
     #[arg(long, value_name = "PATH")]
     pub allow_write: Vec<PathBuf>,

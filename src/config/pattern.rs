@@ -9,10 +9,13 @@ use serde::Deserialize;
 pub struct Pattern(Regex);
 
 impl TryFrom<String> for Pattern {
-    type Error = regex::Error;
+    type Error = String;
 
-    fn try_from(text: String) -> Result<Self, regex::Error> {
-        RegexBuilder::new(&text).case_insensitive(true).build().map(Self)
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.contains('\u{8}') {
+            return Err(r"within double quotes, \b is a backspace; put the pattern in single quotes".to_owned());
+        }
+        RegexBuilder::new(&text).case_insensitive(true).build().map(Self).map_err(|why| why.to_string())
     }
 }
 

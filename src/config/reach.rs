@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Default)]
 pub struct Reach {
     pub readable: Vec<PathBuf>,
+    /// Those of `readable` in which even the names of what is protected may be seen.
+    pub listable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
     /// Hidden even below a readable path: the runs directory, the `.env`, other runs' temporary files.
     pub protected: Vec<PathBuf>,

@@ -2,12 +2,16 @@
 
 use std::{io, path::PathBuf, time::Duration};
 
-use async_nats::{Client, ConnectOptions, ServerAddr};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
+use tokio::time::{Instant, sleep};
 
 use super::Broker;
 use crate::config::Settings;
 
 pub struct Endpoint<'a>(&'a Settings);
+
+/// How long a server that was started together with us may take to listen.
+const STARTING: Duration = Duration::from_secs(2);
 
 impl<'a> Endpoint<'a> {
     /// `None` without `NATS_URL`.
@@ -61,7 +65,15 @@ impl<'a> Endpoint<'a> {
             (None, None) => options,
             _ => return Err(io::Error::other("NATS_CERT and NATS_KEY go together")),
         };
-        options.connect(servers).await.map_err(|why| io::Error::other(format!("cannot connect to NATS_URL: {why}")))
+        let began = Instant::now();
+        loop {
+            match options.clone().connect(&servers[..]).await {
+                Err(why) if why.kind() == ConnectErrorKind::Io && began.elapsed() < STARTING => {
+                    sleep(STARTING / 20).await
+                }
+                tried => return tried.map_err(|why| io::Error::other(format!("cannot connect to NATS_URL: {why}"))),
+            }
+        }
     }
 
     pub async fn connect(&self) -> io::Result<Broker> {

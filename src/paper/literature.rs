@@ -96,7 +96,8 @@ pub fn bibtex(key: &str, paper: &Paper) -> String {
     let verbatim = |text: &str| text.replace(|c: char| "{}\\".contains(c) || c.is_whitespace(), "");
     // Styles lower a title's case, which would spoil a name such as BERT.
     let guarded = |word: &str| {
-        if word.chars().skip(1).any(char::is_uppercase) { format!("{{{}}}", escaped(word)) } else { escaped(word) }
+        let tex = with_exponents(word);
+        if word.chars().skip(1).any(char::is_uppercase) { format!("{{{tex}}}") } else { tex }
     };
     let fields = [
         (Some("title"), paper.title.split(' ').map(guarded).collect::<Vec<_>>().join(" ")),
@@ -115,6 +116,17 @@ pub fn bibtex(key: &str, paper: &Paper) -> String {
         name.iter().for_each(|name| _ = writeln!(entry, "  {name} = {{{value}}},"));
     }
     entry + "}"
+}
+
+fn with_exponents(word: &str) -> String {
+    let found = crate::text::pattern!(r"^(.*?)\^(?:\{([^{}]*)\}|(\w))(.*)").captures(word);
+    found.map_or_else(
+        || escaped(word),
+        |found| {
+            let (_, [before, exponent, rest]) = found.extract();
+            format!(r"{}\textsuperscript{{{}}}{}", escaped(before), escaped(exponent), with_exponents(rest))
+        },
+    )
 }
 
 /// As the panel's cards have it.

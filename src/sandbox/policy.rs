@@ -33,6 +33,8 @@ pub struct Policy {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Confinement {
     pub readable: Vec<PathBuf>,
+    /// Every name below these can be seen, also of what is hidden.
+    pub listable: Vec<PathBuf>,
     /// The workspace comes first.
     pub writable: Vec<PathBuf>,
     /// Left out of any readable folder above them, and covered in the workspace where there are namespaces.
@@ -55,6 +57,7 @@ impl Policy {
         let (reach, options) = (&shared.reach, &shared.options);
         let confinement = options.confine.then(|| Confinement {
             readable: [&host.readable, &reach.readable, std::slice::from_ref(&folders.outputs)].concat(),
+            listable: reach.listable.clone(),
             writable: [&[folders.root.clone(), folders.scratch.clone()], &reach.writable[..]].concat(),
             hidden: [&host.hidden[..], &reach.protected].concat(),
             control_sockets: control_sockets::open(&reach.writable),

@@ -15,6 +15,8 @@ pub enum Selection {
 #[derive(Default)]
 pub struct Additions {
     pub tools: Vec<Offered>,
+    /// How the names of tools begin whose server is down.
+    pub absent: Vec<String>,
     pub asker: Option<Asker>,
     /// With the size of its window, in tokens.
     pub summariser: Option<(Summariser, u64)>,
@@ -45,6 +47,7 @@ pub enum SelectionError {
 pub struct Catalogue {
     pub research: Arc<DeepResearch>,
     tools: Vec<Offered>,
+    absent: Vec<String>,
     selection: Selection,
     has_network: bool,
     can_run_commands: bool,
@@ -90,6 +93,7 @@ impl Catalogue {
         let research = Arc::new(DeepResearch { web: web.clone(), pages, summariser, room });
         let catalogue = Self {
             tools: Self::built_in(&research, additions.asker).into_iter().chain(additions.tools).collect(),
+            absent: additions.absent,
             research,
             selection,
             has_network: sandboxes.has_network(),
@@ -113,6 +117,11 @@ impl Catalogue {
             SelectionError::Unknown { name: name.to_owned(), known }
         };
         self.tools.iter().find(|tool| tool.name == name).ok_or_else(unknown)
+    }
+
+    /// `None` for one that may well exist, on a server that is down.
+    pub fn tool_if_up(&self, name: &str) -> Result<Option<&Offered>, SelectionError> {
+        if self.absent.iter().any(|start| name.starts_with(start)) { Ok(None) } else { self.tool(name).map(Some) }
     }
 
     fn named(&self) -> &[String] {

@@ -29,6 +29,8 @@ pub struct Style {
     pub hidden: bool,
     /// Hidden unless the task matches.
     pub shown_if: Option<Pattern>,
+    /// A rule judges its calls, so none may be turned into one that the rule has not seen.
+    pub is_guarded: bool,
 }
 
 #[derive(Clone)]

@@ -158,6 +158,9 @@ impl Toolbox {
             };
             match *astray {
                 Astray::Reader(name) => match self.tools.iter().find(|tool| tool.name == name) {
+                    Some(reader) if reader.style.is_guarded => {
+                        return noting(mistake(format!("{why} Use {}.", reader.shown_name())), &notes);
+                    }
                     Some(reader) => {
                         notes.push(format!("Read with {}.", reader.shown_name()));
                         tool = reader;
@@ -167,7 +170,9 @@ impl Toolbox {
                 Astray::Path => {
                     let asked = path.clone();
                     match context.blocking(move |context, _| Ok(context.workspace.nearest(&asked))).await? {
-                        Some(Nearest::Certain(file)) if tool.only_reads() && tool.name != glob::Glob::NAME => {
+                        Some(Nearest::Certain(file))
+                            if tool.only_reads() && tool.name != glob::Glob::NAME && !tool.style.is_guarded =>
+                        {
                             notes.push(format!("Took `{}` as `{file}`, in the workspace.", excerpt(&path, 200)));
                             arguments["path"] = file.into();
                         }

@@ -11,6 +11,7 @@ use super::{
 use crate::{config::Settings, json::items, text::head};
 
 const HITS: usize = 10;
+const MAX_URL_BYTES: usize = 2000;
 
 pub struct Hit {
     pub title: String,
@@ -87,8 +88,9 @@ impl Engine {
 
     async fn searxng(&self, query: &str) -> Result<Vec<Hit>, ServiceError> {
         // A word that starts so would choose an engine, a time limit or a language.
-        let query =
-            query.split_whitespace().map(|word| word.trim_start_matches(['!', '<', ':'])).collect::<Vec<_>>().join(" ");
+        let guarded =
+            |word: &str| if word.starts_with(['!', '<', ':']) { format!("\"{word}\"") } else { word.to_owned() };
+        let query = query.split_whitespace().map(guarded).collect::<Vec<_>>().join(" ");
         let reply = self
             .service
             .json(&|http| http.get(self.service.url("search")).query(&[("q", query.as_str()), ("format", "json")]))
@@ -113,7 +115,7 @@ impl Engine {
 
 fn hits(results: &Value, [url, snippet, date]: [&str; 3]) -> Vec<Hit> {
     let hit = |result: &Value| {
-        let url = result[url].as_str()?.to_owned();
+        let url = result[url].as_str().filter(|url| url.len() <= MAX_URL_BYTES)?.to_owned();
         Some(Hit {
             title: plain(&result["title"], 200),
             url,

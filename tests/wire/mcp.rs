@@ -31,7 +31,7 @@ fn a_stdio_servers_tools_are_offered_and_it_gets_only_its_own_keys() {
 
 #[test]
 fn a_server_that_dies_or_hangs_costs_one_result() {
-    let setup = setup().env("GIVEN", TOKEN).env("MCP_TIMEOUT_SECONDS", "2");
+    let setup = setup().env("GIVEN", TOKEN).env("MCP_TIMEOUT_SECONDS", "2").profile("remove_tools = ['gone__drop']");
     let rhea = with_servers(setup, json!({"lab": local(), "gone": {"command": "./missing"}})).start();
     has(&rhea.log.lock().unwrap(), "`gone` are not offered");
     let results = rhea.results(["die", "well", "hang", "well"].map(act));
@@ -48,7 +48,7 @@ fn a_server_over_http_gets_its_headers() {
         let request: Value = serde_json::from_slice(&visit.body).unwrap_or_default();
         let result = match request["method"].as_str() {
             Some("initialize") => json!({"protocolVersion": request["params"]["protocolVersion"], "capabilities": {}, "serverInfo": {"name": "t", "version": "1"}}),
-            Some("tools/list") => json!({"tools": [{"name": "add", "inputSchema": {"type": "object"}}]}),
+            Some("tools/list") => json!({"tools": (["add", "a.b", "a_b"].map(|name| json!({"name": name, "inputSchema": {"type": "object"}})))}),
             Some("tools/call") if request["params"]["arguments"]["drop"] == true => return Vec::new(),
             Some("tools/call") if request["params"]["arguments"]["text"].is_string() => {
                 let text = json!({"type": "text", "text": request["params"]["arguments"]["text"]});

@@ -188,6 +188,7 @@ fn citations_are_compared_with_records_and_an_outage_is_no_verdict() {
             "",
         ),
         ("title", "title={Counting Goats}, doi={10.1000/a_1}", "doubtful: its record has the title"),
+        ("letter", "title={Mounting sheep}, doi={10.1000/a_1}", "doubtful: its record has the title"),
         ("author", "title={Counting sheep}, author={Ann Other}, doi={10.1000/a_1}", "doubtful: Ann Other is not among"),
         ("year", "title={Counting sheep}, year=2015, doi={10.1000/a_1}", "doubtful: its record has the year 2020"),
         ("script", "title={深度学习综述}, author={王伟}, year=2018", ""),
@@ -210,14 +211,14 @@ fn citations_are_compared_with_records_and_an_outage_is_no_verdict() {
         ("/arxiv", response(200, "", "<feed/>")),
     ]);
     let ran = it.pipe("paper check", "");
-    has(ran.exits(1), "5 error(s), 0 warning(s), 2 of 7 citation(s) verified");
+    has(ran.exits(1), "6 error(s), 0 warning(s), 2 of 8 citation(s) verified");
     entries
         .iter()
         .filter(|it| !it.2.is_empty())
         .for_each(|(key, _, said)| has(&ran.out, &format!("`{key}` is {said}")));
 
     it.site.answers(|_| response(503, "", ""));
-    has(it.pipe("paper check", "").exits(0), "0 error(s), 7 warning(s), 0 of 7");
+    has(it.pipe("paper check", "").exits(0), "0 error(s), 8 warning(s), 0 of 8");
 }
 
 #[test]

@@ -125,6 +125,8 @@ fn a_flaw_is_an_error_with_its_line() {
         ("rule.a = { on = 'call' }", "needs `say`"),
         ("rule.a = { on = 'call', say = 'x', matches = '(' }", "unclosed group"),
         ("rule.a = { on = 'call', say = 'x', called = ['Raed'] }", "no tool named"),
+        (r#"rule.a = { on = 'call', say = 'x', matches = "\brm" }"#, "single quotes"),
+        ("prompt.extends = 'small'", "above the first [table]"),
         ("remove_rules = ['a']", "no rule `a`"),
         ("settings.api_base = 'http://127.0.0.1:9'", "unknown setting `api_base`"),
         ("settings.temperature = 9", "from 0 to 2"),

@@ -89,3 +89,13 @@ fn a_rule_sees_each_line_of_a_command() {
     let rhea = setup().profile(r"rule.a = { on = 'call', matches = '\brm ', say = 'Keep it.' }").start();
     has(&rhea.result(bash("cd .\nrm x")), "Keep it.");
 }
+
+#[test]
+fn no_repair_leads_round_a_rule() {
+    let rhea = setup().profile(r"rule.a = { on = 'call', tool = 'Read', matches = 'notes/', say = 'No.' }").start();
+    rhea.put("notes/a.txt", "PRIVATE");
+    let results =
+        rhea.results([call("ReadPDF", json!({"path": "notes/a.txt"})), call("Read", json!({"path": "a.txt"}))]);
+    results.iter().for_each(|result| lacks(result, "PRIVATE"));
+    has(&results[0], "Use Read.");
+}

@@ -38,6 +38,13 @@ fn serper() {
         &[
             (data(200, json!({"organic": [hit]})), LISTED),
             (data(200, json!({"searchParameters": {}})), "No results"),
+            (
+                data(
+                    200,
+                    json!({"organic": [{"title": "<b>: 10<sup>-6</sup> M CO<sub>2</sub>", "link": "https://a.test"}]}),
+                ),
+                "<b>: 10^{-6} M CO2",
+            ),
             (data(400, json!({"message": "Not enough credits", "statusCode": 400})), "Serper has used up its quota"),
             (typed("text/html", "<html>proxy"), "Serper is unavailable"),
             (data(403, json!({"message": format!("Unauthorized. {SERVICE_KEY}")})), "Serper rejected its key"),
@@ -70,7 +77,7 @@ fn searxng() {
         ],
     );
     rhea.result(call("WebSearch", json!({"query": "!!g a&format=html"})));
-    assert_eq!(rhea.site.visits("/").pop().unwrap().target(), "/search?q=g+a%26format%3Dhtml&format=json");
+    assert_eq!(rhea.site.visits("/").pop().unwrap().target(), "/search?q=%22%21%21g%22+a%26format%3Dhtml&format=json");
 }
 
 #[test]

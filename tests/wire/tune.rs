@@ -126,27 +126,29 @@ fn the_proposer_can_read_the_training_tasks_alone() {
 #[test]
 fn any_suite_that_prints_a_report_is_tuned_without_the_proposers_key() {
     let suite = r#"
-import json, os
+import json, os, beside
 good = "careful" in open(os.environ["RHEA_TUNE_CONFIG"]).read() and "RALPH_API_KEY" not in os.environ
 ids = json.load(open(os.environ["RHEA_TUNE_CASES"])) or [f"case{n}" for n in range(24)]
 print(json.dumps({"results": [{"id": id, "status": "passed" if good else "failed"} for id in ids]}))
 "#;
     let it = setup()
-        .file("suite/run.py", suite)
+        .file("run.py", suite)
+        .file("beside.py", "")
         .file("mine.conf", "hasty\n")
         .env("RALPH_API_KEY", "sk-0123456789abcdef0123");
     it.always(|request| proposer(request, &["careful\n"]));
     let tune = |command: &str, more: &[&str]| {
-        let mut program = it.program("tune ralph --profile mine.conf --evals-dir suite --ralph-model wise --command");
+        let mut program = it.program("tune ralph --profile mine.conf --ralph-model wise --command");
         let ran = program.arg(command).args(more).output().unwrap();
         (ran.status.code().unwrap(), String::from_utf8_lossy(&ran.stderr).into_owned())
     };
     let (code, said) = tune("python3 gone.py", &[]);
     assert!(code == 3 && said.contains("gone.py"), "{said}");
     has(&tune("python3 run.py", &["--pass-env", "RALPH_API_KEY"]).1, "the proposer's key");
+    has(&tune("python3 run.py", &["--source", "."]).1, "the suite's own folder");
     let (code, said) = tune("python3 run.py", &[]);
     assert_eq!((code, &*file(&it, "mine.conf")), (0, "careful\n"), "{said}");
-    fs::write(it.home.join("suite/run.py"), suite.replace("careful", "slow")).unwrap();
+    fs::write(it.home.join("run.py"), suite.replace("careful", "slow")).unwrap();
     has(&tune("python3 run.py", &[]).1, "the suite's script was");
 }
 

@@ -122,7 +122,7 @@ impl File {
     }
 
     pub fn check(&self, catalogue: &Catalogue) -> Result<(), Flaw> {
-        let tool_named = |name: &str, place: &Name| catalogue.tool(name).map_err(|why| Flaw::at(place, why));
+        let tool_named = |name: &str, place: &Name| catalogue.tool_if_up(name).map_err(|why| Flaw::at(place, why));
         let known_placeholders = |text: &str, place: &Name, known: &[&str]| {
             let unknown = template::placeholders(text).find(|name| !known.contains(name));
             unknown.map_or(Ok(()), |name| {
@@ -144,10 +144,14 @@ impl File {
         }
         for (name, block) in &self.prompt {
             block.tools().iter().filter(|tool| *tool != "*").try_for_each(|tool| tool_named(tool, name).map(drop))?;
+            let is_astray = ["extends", "delegate", "deliverable", "models"].contains(&name.get_ref().as_str());
+            ensure(!is_astray || block.text().contains(' '), name, || {
+                format!("`{name}` belongs above the first [table]")
+            })?;
             known_placeholders(block.text(), name, &template::IN_PROMPTS)?;
         }
         for (name, table) in &self.tool {
-            table.check(tool_named(name.get_ref(), name)?)?;
+            tool_named(name.get_ref(), name)?.map_or(Ok(()), |tool| table.check(tool))?;
         }
         for (name, rule) in &self.rule {
             rule.check().map_err(|why| Flaw::at(name, why))?;
@@ -219,6 +223,7 @@ impl ToolTable {
             defaults: in_order(self.defaults).collect::<Object>(),
             hidden: self.hidden,
             shown_if: self.shown_if,
+            is_guarded: false,
         }
     }
 }

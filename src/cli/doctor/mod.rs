@@ -61,8 +61,14 @@ pub fn run(flags: &ServeFlags) -> Result<ExitCode> {
             (Host { directory, reach, sandboxes }, Arc::new(Web::new(&settings, flags.allow_private_fetch)));
         let mcp = mcp::connect(&flags.mcp_config).await?;
         let tools = mcp.iter().flat_map(|server| server.tools.iter().flatten()).cloned().collect();
-        let profiles =
-            equipment::profiles(flags, &settings, &host.sandboxes, &web, Additions { tools, ..Additions::default() })?;
+        let absent = mcp.iter().filter(|it| it.tools.is_err()).map(|it| mcp::tool_name(&it.name, "")).collect();
+        let profiles = equipment::profiles(
+            flags,
+            &settings,
+            &host.sandboxes,
+            &web,
+            Additions { tools, absent, ..Additions::default() },
+        )?;
         let profile = profiles.for_model(settings.model_name.as_deref().unwrap_or_default())?;
         let (model, sandbox, services) = tokio::join!(
             backend::check(&profile.settings),

@@ -169,7 +169,9 @@ impl TuneFlags {
         eprintln!("{}", job.folder.join("report.html").display());
         let Some(Ok(conclusion)) = ended else {
             ended.iter().filter_map(|ended| ended.as_ref().err()).for_each(|why| super::complain(&anyhow!("{why}")));
-            eprintln!("The file is unchanged. The same command goes on from here.");
+            eprintln!(
+                "The file is unchanged. The same command goes on from here, while the tasks and settings stay the same."
+            );
             return Ok(if ended.is_some() { BROKEN } else { INTERRUPTED }.into());
         };
         let fate = job.deliver(&candidates, &conclusion)?;
@@ -248,7 +250,13 @@ impl RalphFlags {
         if let Some(name) = agent.pass_env.iter().find(|name| std::env::var_os(name).is_none()) {
             bail!("--pass-env {name} is not in the environment; export it");
         }
+        let sources = equipment::existing("--source", &flags.source)?;
+        ensure!(
+            !sources.contains(&folder),
+            "--source names the suite's own folder, whose tasks the proposer must not see; name the files or folders in it"
+        );
         agent.allow_read.push(folder.clone());
+        agent.allow_listing.push(folder.clone());
         let (_, sandboxes) = equipment::confinement(&agent, job.private_folders(), Vec::new())?;
         ensure!(
             matches!(sandboxes.abilities.level, Level::Full | Level::Partial),
@@ -265,7 +273,7 @@ impl RalphFlags {
                 .map(read_text)
                 .transpose()?
                 .unwrap_or("The file itself is all that is known of its form.".to_owned()),
-            sources: equipment::existing("--source", &flags.source)?,
+            sources,
             time_limit: flags.suite_timeout,
             folder,
             sandboxes,

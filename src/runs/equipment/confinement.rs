@@ -25,7 +25,11 @@ pub fn confinement(
     protected.dedup();
     let (readable, writable) =
         (existing("--allow-read", &flags.allow_read)?, existing("--allow-write", &flags.allow_write)?);
-    let reach = Arc::new(Reach { readable, writable, protected });
+    // Python imports only from a folder that it can list. The names in another run's folder are private.
+    let is_a_file = |path: &PathBuf| path.is_file() || path.ends_with(ENV_FILE);
+    let hides_only_files = |folder: &&PathBuf| protected.iter().filter(|it| it.starts_with(folder)).all(is_a_file);
+    let listable = readable.iter().filter(hides_only_files).chain(&flags.allow_listing).cloned().collect();
+    let reach = Arc::new(Reach { readable, listable, writable, protected });
     if let Some((path, held)) = reach.writable.iter().find_map(|path| Some((path, reach.protected_within(path)?))) {
         let (path, held) = (path.display(), held.display());
         return Err(SetupError::Invalid(format!("--allow-write {path} holds {held}, which runs must not reach")));

@@ -17,7 +17,7 @@ use crate::{
     config::{self, AgentFlags, ConfigError, Folders, Reach, Settings},
     model::{Backend, Consultant},
     sandbox::{Level, Sandboxes},
-    tools::{Additions, Catalogue, Offered, Selection, SelectionError, ToolContext, mcp},
+    tools::{Additions, Catalogue, Selection, SelectionError, ToolContext, mcp},
     web::Web,
     workspace::Workspace,
 };
@@ -91,7 +91,7 @@ impl Equipment {
             );
         }
         let (web, mut additions) = (Arc::new(Web::new(&settings, flags.allow_private_fetch)), around.additions);
-        additions.tools.extend(remote_tools(&flags.mcp_config).await?);
+        add_remote_tools(&flags.mcp_config, &mut additions).await?;
         let backend = Arc::new(backend);
         let own = || Consultant { backend: backend.clone(), model: default_model.clone(), settings: settings.clone() };
         additions.summariser =
@@ -118,15 +118,17 @@ pub fn role_prompts(flags: &AgentFlags) -> Result<Vec<String>, ConfigError> {
     flags.role_prompt_file.iter().map(|path| config::read_text(path)).collect()
 }
 
-pub async fn remote_tools(mcp_config: &[PathBuf]) -> Result<Vec<Offered>, ConfigError> {
-    let mut remote = Vec::new();
+pub async fn add_remote_tools(mcp_config: &[PathBuf], to: &mut Additions) -> Result<(), ConfigError> {
     for server in mcp::connect(mcp_config).await? {
         match server.tools {
-            Ok(tools) => remote.extend(tools),
-            Err(why) => tracing::warn!("the tools of the MCP server `{}` are not offered: {why}", server.name),
+            Ok(tools) => to.tools.extend(tools),
+            Err(why) => {
+                tracing::warn!("the tools of the MCP server `{}` are not offered: {why}", server.name);
+                to.absent.push(mcp::tool_name(&server.name, ""));
+            }
         }
     }
-    Ok(remote)
+    Ok(())
 }
 
 pub fn profiles(

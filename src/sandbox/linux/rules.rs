@@ -24,8 +24,11 @@ pub fn apply(confinement: &Confinement, host_terminals: Option<PathFd>) -> io::R
     for path in &confinement.readable {
         rules.allow_reading(path, &confinement.hidden)?;
     }
-    // Its names are no secret, and it has no rule of its own if it holds a private file.
-    rules.allow(Path::new("/etc"), AccessFs::ReadDir.into())?;
+    // A folder that holds something hidden has no rule of its own.
+    for folder in confinement.listable.iter().map(PathBuf::as_path).chain([Path::new("/etc")]).filter(|it| it.is_dir())
+    {
+        rules.allow(folder, AccessFs::ReadDir.into())?;
+    }
     for path in confinement.writable.iter().map(PathBuf::as_path).chain([Path::new("/dev/shm")]) {
         rules.allow(path, everything)?;
     }

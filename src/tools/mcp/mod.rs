@@ -3,7 +3,7 @@
 mod config;
 mod server;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::{BoxFuture, join_all};
@@ -38,7 +38,14 @@ pub async fn connect(files: &[PathBuf]) -> Result<Vec<McpListing>, ConfigError> 
 
 async fn list(config: config::ServerConfig) -> McpListing {
     let server = Arc::new(McpServer::new(config));
-    let tools = server.tools().await.map(|tools| tools.into_iter().map(|tool| offer(&server, tool)).collect());
+    let mut taken = HashSet::new();
+    let mut offered = |tool: rmcp::model::Tool| {
+        // `a.b` and `a_b` would have one name.
+        let endings = [String::new()].into_iter().chain((2..).map(|number| format!("_{number}")));
+        let mut names = endings.map(|ending| tool_name(&server.config.name, &format!("{}{ending}", tool.name)));
+        offer(&server, &names.find(|name| taken.insert(name.clone())).unwrap_or_default(), tool)
+    };
+    let tools = server.tools().await.map(|tools| tools.into_iter().map(&mut offered).collect());
     McpListing { name: server.config.name.clone(), tools }
 }
 
@@ -74,9 +81,12 @@ impl Service {
     }
 }
 
-fn offer(server: &Arc<McpServer>, tool: rmcp::model::Tool) -> Offered {
-    let name =
-        format!("{}__{}", server.config.name, tool.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+pub fn tool_name(server: &str, tool: &str) -> String {
+    let name = format!("{server}__{tool}").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    name[name.len().saturating_sub(MAX_NAME_BYTES)..].to_owned()
+}
+
+fn offer(server: &Arc<McpServer>, name: &str, tool: rmcp::model::Tool) -> Offered {
     let mut parameters = Value::Object(Object::clone(&tool.input_schema));
     // Some backends refuse an object schema without properties.
     parameters["properties"] = parameters.get("properties").cloned().unwrap_or(json!({}));
@@ -84,13 +94,7 @@ fn offer(server: &Arc<McpServer>, tool: rmcp::model::Tool) -> Offered {
     let description = tool.description.unwrap_or_default();
     let remote = Remote { server: server.clone(), name: tool.name.into_owned() };
     let effect = if only_reads { Effect::Reads } else { Effect::Writes };
-    Offered::remote(
-        &name[name.len().saturating_sub(MAX_NAME_BYTES)..],
-        &description,
-        parameters,
-        effect,
-        Arc::new(remote),
-    )
+    Offered::remote(name, &description, parameters, effect, Arc::new(remote))
 }
 
 const SAMPLED_VALUES: usize = 10;

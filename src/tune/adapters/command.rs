@@ -106,7 +106,7 @@ impl Suite {
         let ran = self.execute(&self.run, text, ids).await.map_err(|why| why.to_string())?;
         let line = ran.output.lines().rfind(|line| line.starts_with('{') && line.contains("\"results\""));
         let line = line.ok_or_else(|| format!("it printed no report; {}", ran.last_words.trim()))?;
-        serde_json::from_str(line)
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(line))
             .map(|Printed { results }| results)
             .map_err(|why| format!("its report cannot be read: {why}"))
     }
