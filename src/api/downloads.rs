@@ -76,15 +76,17 @@ fn files_in<'a>(root: &'a Place, first: &str) -> impl Iterator<Item = io::Result
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Since {
+pub struct FileFilter {
     /// Only files written or put there at or after this time, in seconds since 1970.
     modified_since: Option<i64>,
+    /// Only files whose path has at most this many parts.
+    max_depth: Option<usize>,
 }
 
 pub async fn list(
     Target { server, owner, id }: Target,
     Checked(Query(mut page)): Checked<Query<Page>>,
-    Checked(Query(since)): Checked<Query<Since>>,
+    Checked(Query(filter)): Checked<Query<FileFilter>>,
 ) -> Result<Response, ApiError> {
     let workspace = workspace_of(server, &owner, &id).await?;
     page.order.get_or_insert(super::page::Order::Asc);
@@ -97,12 +99,15 @@ pub async fn list(
             return Err(Page::unknown_cursor());
         }
         let about = |path: String| {
+            if filter.max_depth.is_some_and(|most| path.split('/').count() > most) {
+                return None;
+            }
             let file = workspace.locate(&path, Intent::Read).and_then(|place| place.open()).ok();
             let found = file.and_then(|file| file.metadata().ok());
             // A file that is unpacked or moved here keeps its old date.
             let arrived = found.as_ref().map(|it| it.mtime().max(it.ctime()));
             let (bytes, modified) = found.map(|it| (it.len(), it.mtime())).unzip();
-            (arrived >= since.modified_since)
+            (arrived >= filter.modified_since)
                 .then(|| json!({"id": path, "object": "run.file", "bytes": bytes, "modified_at": modified}))
         };
         let paths = files.map(|place| place.map(|place| place.shown()));

@@ -78,7 +78,7 @@ fn all() -> Vec<Route> {
         route(M::POST, "/v1/traces/calls/{row}", "The same, of the trace in the body", runs::call_of_trace),
         route(M::GET, "/v1/runs/{id}/files", "List a run's workspace", downloads::list)
             .query::<Page>()
-            .query::<downloads::Since>(),
+            .query::<downloads::FileFilter>(),
         route(M::GET, "/v1/runs/{id}/files/{*path}", "Download a file of a run", downloads::one).giving(&[BYTES]),
         route(M::GET, "/v1/runs/{id}/archive", "Download a run's workspace as ZIP", downloads::archive)
             .giving(&[BYTES]),

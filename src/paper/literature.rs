@@ -119,7 +119,7 @@ pub fn bibtex(key: &str, paper: &Paper) -> String {
 }
 
 fn with_exponents(word: &str) -> String {
-    let found = crate::text::pattern!(r"^(.*?)\^(?:\{([^{}]*)\}|(\w))(.*)").captures(word);
+    let found = crate::text::pattern!(r"^(.*?)\^(?:\{([^{}]*)\}|([^{]))(.*)").captures(word);
     found.map_or_else(
         || escaped(word),
         |found| {

@@ -32,6 +32,8 @@ pub struct Preference {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub styles: HashMap<String, Style>,
+    /// The tool of each rule that judges calls; `None` is every tool.
+    pub guarded: Vec<Option<String>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -151,6 +153,7 @@ impl Catalogue {
         let mut tools: Vec<Arc<Offered>> = Vec::new();
         for tool in self.tools.iter().filter(|tool| self.is_chosen(tool, preference)).filter(can_work) {
             let mut style = preference.styles.get(&tool.name).cloned().unwrap_or_default();
+            style.is_guarded = preference.guarded.iter().any(|name| name.as_ref().is_none_or(|it| *it == tool.name));
             if self.named().contains(&tool.name) {
                 (style.hidden, style.shown_if) = (false, None);
             }

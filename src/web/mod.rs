@@ -122,14 +122,16 @@ impl Web {
 
 /// Text from a service on one line, without markup.
 fn plain(value: &serde_json::Value, limit: usize) -> String {
-    let mut text = value.as_str().unwrap_or_default().to_owned();
-    // A tag that is not closed is what the text is about.
-    for tag in ["strong", "b", "i", "em", "sub", "scp", "sup"] {
+    let mut text = value.as_str().unwrap_or_default().replace("<strong>", "").replace("</strong>", "");
+    // Search engines cut through their own highlights. Another tag that is not closed is what the text is about.
+    for tag in ["b", "i", "em", "sub", "scp", "sup"] {
         let (opening, closing) = (format!("<{tag}>"), format!("</{tag}>"));
         let mut pieces = text.split(&opening);
         let first = pieces.next().unwrap_or_default().to_owned();
         text = pieces.fold(first, |text, piece| match piece.split_once(&closing) {
-            Some((inside, rest)) if tag == "sup" => text + &crate::text::raised('^', inside) + rest,
+            Some((inside, rest)) if tag == "sup" && !inside.is_empty() => {
+                text + &crate::text::raised('^', &inside.replace(' ', "")) + rest
+            }
             Some((inside, rest)) => text + inside + rest,
             None => text + &opening + piece,
         });

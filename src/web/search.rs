@@ -89,7 +89,7 @@ impl Engine {
     async fn searxng(&self, query: &str) -> Result<Vec<Hit>, ServiceError> {
         // A word that starts so would choose an engine, a time limit or a language.
         let guarded =
-            |word: &str| if word.starts_with(['!', '<', ':']) { format!("\"{word}\"") } else { word.to_owned() };
+            |word: &str| if word.starts_with(['!', '<', ':']) { format!("({word})") } else { word.to_owned() };
         let query = query.split_whitespace().map(guarded).collect::<Vec<_>>().join(" ");
         let reply = self
             .service

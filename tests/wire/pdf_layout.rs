@@ -125,6 +125,7 @@ fn what_tex_sets_in_two_dimensions_is_written_in_one() {
         (r"\[x=\frac{-b\pm\sqrt{b^2-4ac}}{2a}\]", "x = (−b ± √(b^2 − 4ac))/(2a)"),
         (r"\[L=\sum_{i=1}^N \left(\frac{\hat{y}_i}{n}\right)^2\]", "L = ∑_{i=1}^N ((ŷ_i)/n)^2"),
         (r"\begin{tabular}{@{}lr@{}}Model&Acc\\\hline Base&91.2\\Large&90.3\end{tabular}", "|Base|91.2|\n|Large|90.3|"),
+        (r"\[p=\frac{e^{z_i}}{\sum_j e^{z_j}}\]", "p = (e^{z_i})/(∑_j e^{z_j})"),
         (r"So $2^{\frac{10^3}{4}}$ and $10^{2}5$ hold.", "So 2^{(10^3)/4} and 10^{2}5 hold."),
         ("\\begin{verbatim}\nif a:\n    b = 1\n\\end{verbatim}", "if a:\n    b = 1"),
     ];
@@ -144,4 +145,16 @@ fn what_is_drawn_apart_from_its_line_is_read_in_it() {
         + &at(10, (120, 688), "45");
     let result = read(lines + &at(7, (83, 704), "6") + &at(10, (117, 688), "-"));
     ["10^6 m in all", "A loss of -45"].iter().for_each(|part| has(&result, part));
+}
+
+#[test]
+fn amounts_that_are_drawn_first_find_their_labels() {
+    let column = |x, texts: [&str; 3]| [0, 1, 2].map(|n| at(10, (x, 700 - 14 * n as u32), texts[n])).concat();
+    let result = read(column(400, ["100.00", "21.00", "121.00"]) + &column(72, ["Net", "Tax", "Total"]));
+    has(&result, "|Tax|21.00|\n|Total|121.00|");
+}
+
+#[test]
+fn letters_that_are_set_apart_stay_words_and_numbers() {
+    has(&read(format!("2 Tc {}", at(10, (72, 700), "INVOICE 10452 OF 2025"))), "INVOICE 10452 OF 2025");
 }

@@ -92,7 +92,10 @@ fn a_rule_sees_each_line_of_a_command() {
 
 #[test]
 fn no_repair_leads_round_a_rule() {
-    let rhea = setup().profile(r"rule.a = { on = 'call', tool = 'Read', matches = 'notes/', say = 'No.' }").start();
+    let any_tool = setup().profile("rule.a = { on = 'call', matches = 'notes/', say = 'No.' }").start();
+    any_tool.put("notes/a.txt", "PRIVATE");
+    lacks(&any_tool.result(call("Read", json!({"path": "a.txt"}))), "PRIVATE");
+    let rhea = setup().profile("rule.a = { on = 'call', tool = 'Read', matches = 'notes/', say = 'No.' }").start();
     rhea.put("notes/a.txt", "PRIVATE");
     let results =
         rhea.results([call("ReadPDF", json!({"path": "notes/a.txt"})), call("Read", json!({"path": "a.txt"}))]);

@@ -77,7 +77,7 @@ fn searxng() {
         ],
     );
     rhea.result(call("WebSearch", json!({"query": "!!g a&format=html"})));
-    assert_eq!(rhea.site.visits("/").pop().unwrap().target(), "/search?q=%22%21%21g%22+a%26format%3Dhtml&format=json");
+    assert_eq!(rhea.site.visits("/").pop().unwrap().target(), "/search?q=%28%21%21g%29+a%26format%3Dhtml&format=json");
 }
 
 #[test]

@@ -79,7 +79,8 @@ export function useKept<T>(name: string, initial: T, keeper = inTab): [T, Change
   }
   const update: Change<T> = (change) => {
     const { current } = latest;
-    current.value = change instanceof Function ? change(current.value) : change;
+    current.value =
+      change instanceof Function ? change((keeper.get(current.name) as T | null) ?? current.value) : change;
     keeper.set(current.name, current.value);
     setValue(current.value);
   };

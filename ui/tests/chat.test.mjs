@@ -189,11 +189,12 @@ test("prices, sources and products stay as typed, and units are typeset", async 
   await using app = await start(browser);
   const table = "| Cost ($) | Tax ($) |\n|-|-|\n| $5 | 10$ |";
   const prose = ["US$5/kg vs. US$/lb", "Cheap ($) or dear ($$)", "12*3*4", "[2]: https://example.org/b"];
-  await app.say("Go", [table, ...prose, "3$\\times$3 grid, H$_2$O, the $n$th, $2 + x$"].join("\n\n"));
+  await app.say("Go", [table, ...prose, "3$\\times$3 grid, H$_2$O, the $n$th, $2 x$ [see][2]"].join("\n\n"));
   for (const part of prose) await app.see(part);
   assert.deepEqual(await app.page.locator("th, td").allTextContents(), ["Cost ($)", "Tax ($)", "$5", "10$"]);
   const formulas = await app.page.locator("[data-tex]").evaluateAll((all) => all.map((it) => it.dataset.tex));
-  assert.deepEqual(formulas, ["\\times", "_2", "n", "2 + x"]);
+  assert.deepEqual(formulas, ["\\times", "_2", "n", "2 x"]);
+  assert.equal(await app.page.getByRole("link", { name: "see" }).count(), 1);
 });
 
 test("each chat keeps its whole draft, and results come before a package's files", async () => {

@@ -100,15 +100,14 @@ impl Profile {
         let blame = |why: String| ProfileError::Whole { profile: name.to_owned(), why };
         let file = File::parse(&source).map_err(|flaw| blame(flaw.why))?;
         let names = |names: Vec<Name>| names.into_iter().map(Name::into_inner).collect::<Vec<_>>();
-        let mut preference = Preference {
+        let on_calls = file.rule.values().filter(|rule| rule.on == Moment::Call);
+        let preference = Preference {
+            guarded: on_calls.map(|rule| rule.tool.clone().map(Name::into_inner)).collect(),
             only: file.tools.map(names),
             added: names(file.add_tools).into_iter().chain(file.delegate.iter().map(|_| DELEGATE.to_owned())).collect(),
             removed: names(file.remove_tools),
             styles: in_order(file.tool).map(|(name, table)| (name, table.into_style())).collect(),
         };
-        for tool in file.rule.values().filter(|rule| rule.on == Moment::Call).filter_map(|rule| rule.tool.as_ref()) {
-            preference.styles.entry(tool.get_ref().clone()).or_default().is_guarded = true;
-        }
         let toolbox = catalogue.toolbox(&preference).map_err(|why| blame(why.to_string()))?;
         let is_lacking = |name: &&String| {
             let is_optional =

@@ -32,6 +32,7 @@ pub struct Marks<'a> {
     clips: Vec<Rect>,
     /// For each open span of marked content: what its letters stand for, if it says, and where they begin.
     spans: Vec<Option<(String, Vec<usize>)>>,
+    last_y: f64,
     pub has_picture: bool,
     figures: &'a mut Figures,
 }
@@ -39,7 +40,15 @@ pub struct Marks<'a> {
 impl<'a> Marks<'a> {
     pub fn new(page: Rect, figures: &'a mut Figures) -> Self {
         let sheets = vec![(0.0, Sheet::default())];
-        Self { sheets, rules: Vec::new(), clips: vec![page], spans: Vec::new(), has_picture: false, figures }
+        Self {
+            sheets,
+            rules: Vec::new(),
+            clips: vec![page],
+            spans: Vec::new(),
+            last_y: 0.0,
+            has_picture: false,
+            figures,
+        }
     }
 
     /// Each is turned so that it reads from left to right. The upright one comes first.
@@ -56,6 +65,13 @@ impl<'a> Marks<'a> {
 
     fn counts(&self) -> Vec<usize> {
         self.sheets.iter().take(4).map(|(_, sheet)| sheet.letters.len()).collect()
+    }
+
+    fn add_rule(&mut self, area: Rect) {
+        let (thickness, length) = (area.size().min_side(), area.size().max_side());
+        if thickness < THICKEST_RULE && length > 2.0 * thickness && self.rules.len() < MOST_RULES {
+            self.rules.push((area, self.counts()));
+        }
     }
 
     fn clip(&self) -> Rect {
@@ -82,7 +98,7 @@ fn angle_of(direction: Vec2) -> f64 {
 }
 
 impl<'a> Device<'a> for Marks<'_> {
-    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
         let (glyphs, clip) = (run.glyphs(), self.clip().inflate(1.0, 1.0));
         let Some(first) = glyphs.first() else { return };
         // A glyph is drawn on a square of 1,000 units.
@@ -96,7 +112,10 @@ impl<'a> Device<'a> for Marks<'_> {
         }
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         let angle = angle_of(if is_vertical { -up } else { along });
-        let (turn, letters) = (upright(angle) * props.transform, self.letters(angle));
+        let slant = (upright(angle) * along.to_point()).to_vec2();
+        let level = if is_vertical { Affine::IDENTITY } else { Affine::skew(0.0, -slant.y / slant.x) };
+        let mut drawn_y = self.last_y;
+        let (turn, letters) = (level * upright(angle) * props.transform, self.letters(angle));
         for glyph in glyphs.iter().take(MOST_LETTERS.saturating_sub(letters.len())) {
             let (place, text) = (turn * glyph.transform(), characters::of(glyph));
             let Point { x, mut y } = place * Point::ZERO;
@@ -108,8 +127,15 @@ impl<'a> Device<'a> for Marks<'_> {
             if let Some(ink) = characters::hanging_ink(glyph, &text) {
                 y = (place * ink.center()).y + AXIS * size;
             }
+            let last_y = std::mem::replace(&mut drawn_y, y);
+            // Behind a scan, each word has a size and a line of its own guessing.
+            let is_guessed = |last: &&Letter| {
+                matches!(mode, DrawMode::Invisible) && (last_y - y).abs() < 0.5 * size && last.left < x
+            };
+            let (y, size) = letters.last().filter(is_guessed).map_or((y, size), |last| (last.y, last.size));
             letters.push(Letter { text, left: x, right: x + width.abs(), y, size });
         }
+        self.last_y = drawn_y;
     }
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
@@ -120,15 +146,15 @@ impl<'a> Device<'a> for Marks<'_> {
             DrawMode::Fill(_) => vec![path.control_box()],
             _ => path.segments().take(MOST_RULES).map(|edge| edge.bounding_box()).collect(),
         };
-        for area in edges.into_iter().map(|edge| props.transform.transform_rect_bbox(edge)) {
-            if area.size().min_side() < THICKEST_RULE && area.size().max_side() > 2.0 * area.size().min_side() {
-                self.rules.push((area, self.counts()));
-            }
-        }
+        edges.into_iter().for_each(|edge| self.add_rule(props.transform.transform_rect_bbox(edge)));
     }
 
-    fn draw_image(&mut self, image: Image<'a, '_>, _: ImageDrawProps<'a>) {
-        self.has_picture |= image.width().min(image.height()) > 1;
+    fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
+        // dvips draws a rule as one stretched pixel.
+        if image.width().max(image.height()) == 1 {
+            return self.add_rule(props.transform.transform_rect_bbox(Rect::new(0.0, 0.0, 1.0, 1.0)));
+        }
+        self.has_picture = true;
         self.figures.offer(&image);
     }
 

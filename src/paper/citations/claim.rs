@@ -57,14 +57,13 @@ fn title_words(title: &str) -> Vec<String> {
     words
 }
 
-/// But for the spacing, or one slip in one word.
+/// But for the spacing, or one slip in one word. A first letter is no slip, as in "atypical".
 fn are_the_same(a: &[String], b: &[String]) -> bool {
     let is_a_slip = |(a, b): (&String, &String)| {
         a.len() >= LEAST_MISTYPED_LETTERS
             && !format!("{a}{b}").contains(char::is_numeric)
-            // A first letter can turn a word round, as in "atypical".
-&& a.chars().next() == b.chars().next()
-&& damerau_levenshtein(a, b) == 1
+            && a.chars().next() == b.chars().next()
+            && damerau_levenshtein(a, b) == 1
     };
     let mut differing = a.iter().zip(b).filter(|(a, b)| a != b);
     a.concat() == b.concat()

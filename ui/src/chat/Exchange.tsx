@@ -116,8 +116,8 @@ function Result({ ending }: { ending: Ending }): JSX.Element {
         <div class="question" role="status">
           <Icon of={MessageCircleQuestionMark} />
           <div>
-            <Markdown text={question.question} />
-            {question.context && <Markdown text={question.context} />}
+            <b>{question.question}</b>
+            {question.context && <p>{question.context}</p>}
           </div>
         </div>
       )}

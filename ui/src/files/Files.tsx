@@ -13,6 +13,8 @@ import type { List, Run, RunFile } from "../types";
 import { pictureOf, pictureType, textOf, Workspace } from "./workspace";
 
 const MAX_LISTED = 10_000;
+/** A Python environment has tens of thousands of files below this. */
+const MAX_DEPTH = 4;
 const SHOWN_AT_FIRST = 30;
 
 /** Results lie near the top, and what a package manager makes lies deep or hidden. */
@@ -33,7 +35,7 @@ export function InWorkspace({ run, children }: { run: Run; children: ComponentCh
 export function FileList({ since }: { since: number }): JSX.Element | null {
   const { run, preview } = useContext(Workspace)!;
   const { value: files } = useLoad(
-    () => get<List<RunFile>>(`runs/${run}/files`, { limit: MAX_LISTED, modified_since: since }),
+    () => get<List<RunFile>>(`runs/${run}/files`, { limit: MAX_LISTED, modified_since: since, max_depth: MAX_DEPTH }),
     [run],
   );
   const [shown, setShown] = useState(SHOWN_AT_FIRST);

@@ -10,7 +10,7 @@ const FORMULA = new RegExp(String.raw`^(?:\$\$(?!\))([^]+?)\$\$|\\\[([^]+?)\\\]|
 const IN_A_CELL = new RegExp(`\`[^\`]+\`|${INLINE.source}`, "g");
 const HIDDEN_BAR = "\uE000";
 /** Such as a citation, a price range, or a price with words after it. */
-const NOT_MATHS = /^(?:\\\[[\d,\s–-]+\\\]|\$\$ [a-z ]+ \$\$|\$\d[^\\^_{=+<>−-]* [^\\^_{=+<>−-]*\$)$/;
+const NOT_MATHS = /^(?:\\\[[\d,\s–-]+\\\]|\$\$ [a-z ]+ \$\$|\$\d(?=.* )(?=.*(?:[a-zA-Z]{2}| \| ))[^\\^_{=+<>]*\$)$/;
 
 const escape = (text: string): string => text.replace(/[&<>"]/g, (it) => `&#${it.charCodeAt(0)};`);
 
@@ -34,8 +34,9 @@ function maths(level: "block" | "inline"): TokenizerAndRendererExtension {
 const product: TokenizerAndRendererExtension = {
   name: "product",
   level: "inline",
-  start: (text) => text.match(/\d\*\w/)?.index,
-  tokenizer: (text) => /^\d(?:\*\w[\w.]*)+/.exec(text)?.map((raw) => ({ type: "text", raw, text: raw }))[0],
+  start: (text) => text.match(/\d\*\w|\w\*\*?\d/)?.index,
+  tokenizer: (text) =>
+    /^(?=\d\*\w|\w\*\*?\d)\w(?:\*\*?\w[\w.]*)+/.exec(text)?.map((raw) => ({ type: "text", raw, text: raw }))[0],
 };
 
 const markdown = new Marked({
@@ -45,10 +46,9 @@ const markdown = new Marked({
   tokenizer: {
     html: () => undefined,
     tag: () => undefined,
-    // A single tilde means "about". `false` leaves the rest to the parser.
+    // A single tilde means "about", and a footnote is no link. `false` leaves the rest to the parser.
     del: (text) => (text.startsWith("~~") ? false : undefined),
-    // `[1]: URL` is a list of sources, which must be seen.
-    def: () => undefined,
+    def: (text) => (text.trimStart().startsWith("[^") ? undefined : false),
   },
   // A bar within a formula or code does not end a table's cell.
   hooks: {
@@ -59,6 +59,8 @@ const markdown = new Marked({
     postprocess: (html) => html.replaceAll(HIDDEN_BAR, "|"),
   },
   renderer: {
+    // `[1]: URL` is also a list of sources, which must be seen.
+    def: ({ raw }) => `<p>${escape(raw)}</p>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
     // Loading a picture from elsewhere would tell that site what is in its URL.
     image: ({ href, text }) => `<a href="${escape(href)}" data-picture>${escape(text || href)}</a>`,

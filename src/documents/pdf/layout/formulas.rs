@@ -97,7 +97,10 @@ fn limits(letters: &mut [Letter], at: usize) -> Option<()> {
     };
     // Those of an integral are both drawn after it.
     let is_first = |it: &Letter| is_a_limit(it) && it.y < sign.y && !"∫∮".contains(&sign.text);
-    let range = reach(letters, at, is_first, |_| false).start..reach(letters, at + 1, |_| false, is_a_limit).end;
+    let first = reach(letters, at, is_first, |_| false);
+    let is_centred = extent(&letters[first.clone()])
+        .is_some_and(|it| (it.start.midpoint(it.end) - sign.middle()).abs() < 0.1 * sign.size);
+    let range = if is_centred { first.start } else { at }..reach(letters, at + 1, |_| false, is_a_limit).end;
     let around = letters[range.start..at].iter().chain(&letters[at + 1..range.end]);
     let (upper, lower): (Vec<_>, Vec<_>) = around.cloned().partition(|it| it.y < sign.y);
     let limit = |sign, letters| Some(phrases::spelt(letters)).filter(|it| !it.is_empty()).map(|it| raised(sign, &it));

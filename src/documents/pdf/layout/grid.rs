@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Rule, blocks::Row, phrases::Phrase, prose};
+use super::{Rule, phrases::Phrase, prose, row::Row};
 
 /// In cells. A plot's labels could make a grid of any size.
 const LARGEST_GRID: usize = 20_000;
@@ -16,7 +16,8 @@ const NEIGHBOURS: usize = 8;
 /// `None` unless the phrases stand in columns.
 pub fn markdown(lines: &[Row], rules: &[Rule]) -> Option<String> {
     let widest = lines.iter().map(|line| line.phrases.len()).max()?;
-    let is_plausible = lines.len() > 1 && widest * lines.len() < LARGEST_GRID && are_lined_up(lines);
+    let is_plausible =
+        lines.len() > 1 && widest * lines.len() < LARGEST_GRID && !is_justified(lines) && are_lined_up(lines);
     let columns = is_plausible.then(|| columns(lines)).filter(|it| (2..=widest + 2).contains(&it.len()))?;
     let is_all_walled = lines.iter().flat_map(|it| it.phrases.array_windows()).all(|[a, b]| b.is_ruled_off(a));
     let mut rows = Vec::new();
@@ -35,6 +36,19 @@ pub fn markdown(lines: &[Row], rules: &[Rule]) -> Option<String> {
     }
     rows.insert(1, format!("|{}", "-|".repeat(columns.len())));
     Some(rows.join("\n"))
+}
+
+/// In a narrow column, spaces are stretched as wide as the gaps of a table.
+fn is_justified(lines: &[Row]) -> bool {
+    let spread: Vec<&Row> = lines.iter().filter(|line| line.phrases.len() > 1).collect();
+    let is_flush = |line: &&&Row| {
+        let ends_in_word =
+            line.phrases[line.phrases.len() - 1].text.ends_with(|end: char| !end.is_numeric() && !")%]".contains(end));
+        let offset = (line.left() - spread[0].left()).abs() + (line.right() - spread[0].right()).abs();
+        ends_in_word && offset < 0.2 * line.size && !line.is_ruled()
+    };
+    let in_mid_sentence = spread.iter().filter(|line| line.phrases[0].text.starts_with(char::is_lowercase)).count();
+    2 * spread.iter().filter(is_flush).count() > spread.len().max(2) && 3 * in_mid_sentence > spread.len()
 }
 
 /// Wide spaces in justified text line up only by chance.

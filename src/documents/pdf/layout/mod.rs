@@ -6,8 +6,10 @@
 mod blocks;
 mod formulas;
 mod grid;
+mod ornaments;
 mod phrases;
 mod prose;
+mod row;
 mod strays;
 mod tables;
 
@@ -64,6 +66,8 @@ impl Letter {
 
 pub fn markdown(Sheet { mut letters, rules, remarks }: Sheet) -> String {
     formulas::assemble(&mut letters, &rules);
+    ornaments::close_up(&mut letters);
+    ornaments::lower_initials(&mut letters);
     let (style, phrases) = (prose::Style::of(&letters), phrases::gather(&letters, &rules));
     let mended = strays::gathered(&letters, &phrases);
     let phrases = mended.as_ref().map_or(phrases, |letters| phrases::gather(letters, &rules));

@@ -25,6 +25,8 @@ pub struct Phrase<'a> {
     pub size: f64,
     /// Its place in the order of drawing.
     pub order: usize,
+    /// It was drawn apart from its row, so its place in that order says nothing.
+    pub is_apart: bool,
     /// Where the nearest upright rule to its left stands.
     pub wall: Option<f64>,
     /// It is a figure, and the gap before it is no space.
@@ -37,7 +39,10 @@ pub fn gather<'a>(letters: &'a [Letter], rules: &[Rule]) -> Vec<Phrase<'a>> {
     let wall_before = |letter: &Letter, from: f64| {
         let before = walls[..walls.partition_point(|it| it.x0 < letter.middle())].iter().rev();
         let mut near = before.take_while(|it| it.x0 > from).take(MOST_WALLS);
-        near.find(|it| it.y0 < letter.y - 0.5 * letter.size && it.y1 > letter.y).map(|it| it.x0)
+        near.find(|it| {
+            it.height() > 0.7 * letter.size && (it.y0 - 1.0..it.y1 + 1.0).contains(&(letter.y - 0.3 * letter.size))
+        })
+        .map(|it| it.x0)
     };
     let draws_spaces = 100 * letters.iter().filter(|it| it.is_space()).count() > letters.len();
     let (mut phrases, mut previous) = (Vec::<Phrase>::new(), 0);
@@ -63,6 +68,7 @@ pub fn gather<'a>(letters: &'a [Letter], rules: &[Rule]) -> Vec<Phrase<'a>> {
                     y,
                     size,
                     order: at,
+                    is_apart: false,
                     wall,
                     is_set_off,
                 });
@@ -141,7 +147,7 @@ pub fn spelt(letters: &[Letter]) -> String {
         rise if it.size >= SCRIPT_SIZES.end * line.size && (line.size > SMALLEST_SCRIPT || rise.abs() < 0.22) => None,
         rise => Some(if rise > 0.0 { '^' } else { '_' }),
     };
-    let draws_spaces = letters.iter().any(Letter::is_space);
+
     let (mut text, mut end, mut at) = (String::new(), f64::NAN, 0);
     while let Some(skipped) = letters[at..].iter().position(|it| !it.is_blank()) {
         let follows_space = letters[at..at + skipped].iter().any(Letter::is_space);
@@ -149,7 +155,7 @@ pub fn spelt(letters: &[Letter]) -> String {
         let (letter, gap) = (&letters[at], (letters[at].left - end) / line.size);
         let least_gap = match () {
             () if follows_space => 0.03,
-            () if draws_spaces && is_letterspaced(letters, at) => PHRASE_GAP,
+
             // A slanted letter is given room before these.
             () if letter.text.starts_with([')', ']', ',', '.']) => 0.24,
             () => WORD_GAP,
@@ -182,12 +188,6 @@ fn script(sign: char, text: &str) -> String {
         ('^', "′" | "′′" | "®" | "™") => text.to_owned(),
         _ => raised(sign, text),
     }
-}
-
-/// Whether the gap before this letter is one of several in a row, as in some headings.
-fn is_letterspaced(letters: &[Letter], at: usize) -> bool {
-    let is_loose = |[a, b]: &&[Letter; 2]| b.left - a.right > 0.06 * a.size && a.text.starts_with(char::is_alphabetic);
-    letters[at.saturating_sub(2)..letters.len().min(at + 2)].array_windows().filter(is_loose).count() > 1
 }
 
 pub fn is_leftward(letter: &Letter) -> bool {

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::{
     Letter,
-    blocks::{PROSE_WIDTH, Row},
     phrases::{is_leftward, spelt_leftward},
+    row::{PROSE_WIDTH, Row},
 };
 use crate::text::pattern;
 

@@ -32,7 +32,11 @@ pub fn gathered(letters: &[Letter], phrases: &[Phrase]) -> Option<Vec<Letter>> {
 
 fn is_on_line_of(phrase: &Phrase, letter: &Letter) -> bool {
     let rise = (letter.y - phrase.y) / letter.size;
-    if phrase.size < 0.9 * letter.size { (-0.35..0.6).contains(&rise) } else { rise.abs() < 0.3 }
+    if phrase.size < 0.9 * letter.size {
+        (-0.35..0.6).contains(&rise)
+    } else {
+        rise.abs() < 0.3 && phrase.size < 1.6 * letter.size
+    }
 }
 
 /// What is drawn later goes to what was drawn first, but for a sign, which goes to its number.

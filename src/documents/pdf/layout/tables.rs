@@ -1,11 +1,13 @@
 //! Which rows make a table.
 
-use super::{Rule, blocks::Row, grid, phrases::Phrase, prose::Style};
+use super::{Rule, grid, phrases::Phrase, prose::Style, row::Row};
 use crate::text::pattern;
 
 /// A row needs one such gap to begin a table. In justified text, a space can be nearly as wide.
 const CELL_GAP: f64 = 0.8;
 const ROW_GAP: f64 = 3.5;
+/// In rows.
+const MOST_LONE_LINES: usize = 4;
 /// In rows. This many above are enough to know the columns by.
 const LOOK_BACK: usize = 12;
 
@@ -68,7 +70,9 @@ fn length(rows: &[Row], style: &Style) -> usize {
                 break;
             }
             (end, full) = (at + 1, row);
-        } else if at == 0 || !(is_walled_in || may_be_a_cell(row, full, end == 1 && gap > 1.5)) {
+        } else if at == 0
+            || !(is_walled_in || (at < end + MOST_LONE_LINES && may_be_a_cell(row, full, end == 1 && gap > 1.5)))
+        {
             break;
         } else if end == at {
             let ends_a_cell = row.order().start < full.order().end || (gap < 1.5 && row.left() > full.phrases[0].right);
@@ -95,8 +99,5 @@ fn fits_under(row: &Row, above: &[Row]) -> bool {
 /// Whether a line of one phrase may be part of a cell, or a label for the rows that follow it.
 fn may_be_a_cell(row: &Row, full: &Row, follows_running_head: bool) -> bool {
     let spanned = full.phrases.iter().filter(|it| it.left < row.right() && row.left() < it.right).count();
-    spanned < 2
-        && !(row.is_running_text()
-            && (follows_running_head
-                || row.right() - row.left() > 0.6 * (full.right() - full.left()) && row.left() < full.phrases[0].right))
+    spanned < 2 && !(follows_running_head && row.is_running_text() && row.right() > full.phrases[1].left)
 }
