@@ -71,7 +71,7 @@ fn is_next_cell(block: &Block, (x, y): (f64, f64), strip: &Block) -> bool {
     // A cell begins level with a line of the one before it, or halfway between two. A plot's label falls anywhere.
     let lines = passed.iter().map(|row| row.y).chain(passed.array_windows().map(|[a, b]| a.y.midpoint(b.y)));
     let is_in_step = lines.into_iter().any(|y| (y - first.y).abs() < 0.06 * first.size);
-    let is_a_label = !is_in_step && block.iter().rev().take(6).filter(|row| row.is_running_text()).count() > 2;
+    let is_a_label = !is_in_step && block.iter().rev().take(6).filter(|row| row.is_running_text()).count() > 1;
     let is_a_column = (is_beside_text && first.is_running_text())
         || (!is_walled && (is_a_label || (is_narrow_text(passed) && is_narrow_text(strip))));
     is_near && first.left() > x && !is_a_column && passed.iter().all(|row| row.right() < first.left() + first.size)
