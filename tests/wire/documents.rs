@@ -90,6 +90,7 @@ fn read_opens_office_files() {
         ("a.DOCX", &word[..], "First café\n\nSecond\n"),
         ("b.docx", &word[..word.len() / 2], "it is damaged"),
         ("c.xlsx", &encrypted, "it is encrypted"),
+        ("e.docx", &pdf(&[prose("Brest")]), "PDF"),
         ("d.xls", b"really\ttext", "really\ttext"),
     ] {
         rhea.put(name, content);

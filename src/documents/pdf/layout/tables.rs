@@ -38,12 +38,13 @@ fn has_cells(row: &Row, style: &Style) -> bool {
     };
     let [first, second, ..] = &row.phrases[..] else { return false };
     let is_marker = || {
-        pattern!(r"^([^\w#%]|\(\w{1,4}\)|\w{1,3}[.)]|\[\w+\]|\^.*)$").is_match(&first.text)
+        pattern!(r"^([^[:word:]#%]|\([[:word:]]{1,4}\)|[[:word:]]{1,3}[.)]|\[[[:word:]]+\]|\^.*)$")
+            .is_match(&first.text)
             || (style.is_large(row) && pattern!(r"^[A-Z\d][\d.]*$").is_match(&first.text))
     };
     let is_equation = || {
         first.text.contains(['=', '≤', '≥', '≈', '∼'])
-            && pattern!(r"^\([\w.]+\)$").is_match(&row.phrases[row.phrases.len() - 1].text)
+            && pattern!(r"^\([[:word:].]+\)$").is_match(&row.phrases[row.phrases.len() - 1].text)
     };
     let has_gap = |skipped: usize| row.phrases[skipped..].array_windows().any(is_gap);
     let is_item = || !second.is_ruled_off(first) && second.text.contains(char::is_alphabetic) && is_marker();
