@@ -5,6 +5,8 @@ use super::{Letter, phrases::Phrase};
 /// In letters.
 const SENTENCE: usize = 20;
 const MOST_CANDIDATES: usize = 1000;
+/// A page with more has a plot whose points are letters.
+const MOST_PHRASES: usize = 10_000;
 const TOUCHING: f64 = 0.15;
 const SPACE: f64 = 0.36;
 
@@ -16,7 +18,7 @@ pub fn gathered(letters: &[Letter], phrases: &[Phrase]) -> Option<Vec<Letter>> {
     by_height.sort_by(|a, b| letters[*a].y.total_cmp(&letters[*b].y));
     // Odd ranks lie between the letters.
     let mut ranks: Vec<usize> = (1..=letters.len()).map(|at| 2 * at).collect();
-    for phrase in phrases {
+    for phrase in phrases.iter().take(MOST_PHRASES) {
         let own = phrase.order..phrase.order + phrase.letters.len();
         let first = by_height.partition_point(|at| letters[*at].y < phrase.y - phrase.size);
         let near = by_height[first..].iter().copied().take_while(|at| letters[*at].y < phrase.y + phrase.size);

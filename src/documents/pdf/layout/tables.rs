@@ -61,7 +61,8 @@ fn length(rows: &[Row], style: &Style) -> usize {
             && full.is_ruled()
             && row.phrases.iter().all(|it| it.wall.is_none())
             && full.phrases[0].wall.is_some();
-        if gap > ROW_GAP || leaves_the_rules || (row.size / full.size).ln().abs() > 0.25 {
+        let follows_page_number = at == 1 && gap > 2.0 && row.phrases.len() > 2 && is_a_running_head(full);
+        if gap > ROW_GAP || follows_page_number || leaves_the_rules || (row.size / full.size).ln().abs() > 0.25 {
             break;
         } else if has_cells(row, style) {
             // After a break, it may be the next table.
@@ -81,6 +82,11 @@ fn length(rows: &[Row], style: &Style) -> usize {
         }
     }
     end
+}
+
+fn is_a_running_head(row: &Row) -> bool {
+    let is_a_number = |it: &Phrase| it.text.parse::<u16>().is_ok();
+    matches!(&row.phrases[..], [a, b] if is_a_number(a) != is_a_number(b) && a.text.len() + b.text.len() > 15)
 }
 
 fn shares_wall(phrase: &Phrase, above: &[Row]) -> bool {
