@@ -26,6 +26,7 @@ mod fleet;
 mod library;
 mod limits;
 mod mcp;
+mod office;
 mod paper_agents;
 mod paper_check;
 mod paper_service;

@@ -1,6 +1,8 @@
 //! Word, PowerPoint and Excel files, and their open counterparts.
 
-mod characters;
+mod binary;
+mod look;
+mod markup;
 mod package;
 mod workbook;
 
@@ -8,10 +10,25 @@ use std::path::Path;
 
 use anydoc::{ConvertError, Format};
 
+use self::{binary::StandIns, workbook::Workbook};
 use super::{DocumentError, damaged};
 
-const OLD_CONTAINER: &[u8] = b"\xD0\xCF\x11\xE0";
-const OLD_FORMAT: &str = "[Raised text is not marked in this old format: 103 may stand for 10^3.]";
+/// A document as the converter should get it, and what the converter would not say of it.
+#[derive(Default)]
+struct Mended {
+    /// `None` if the file can be read as it is.
+    bytes: Option<Vec<u8>>,
+    stand_ins: StandIns,
+    workbook: Workbook,
+    /// Headers, footers and comments.
+    asides: Vec<String>,
+}
+
+/// `None` for a page number alone, which says nothing.
+fn aside(place: &str, text: &str) -> Option<String> {
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    words.contains(char::is_alphabetic).then(|| format!("[In a {place}: {words}]"))
+}
 
 /// PDF has its own tool, and CSV and RTF are text, which an edit must see as it is.
 pub fn is_office_name(path: &Path) -> bool {
@@ -22,16 +39,17 @@ pub fn markdown(bytes: &[u8]) -> Result<String, DocumentError> {
     // Office wraps an encrypted file in its old container, with a stream of this name.
     let stream_name: Vec<u8> = "EncryptedPackage".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let convert = |bytes: &[u8]| anydoc::to_markdown_bytes(bytes, None);
-    let package::Mended { bytes: mended, workbook, asides } = package::mend(bytes).unwrap_or_default();
+    let Mended { bytes: mended, stand_ins, workbook, mut asides } =
+        binary::mend(bytes).or_else(|| package::mend(bytes)).unwrap_or_default();
+    asides.dedup();
     // With its hidden cells, a workbook may be too large.
     let whole = mended.and_then(|bytes| convert(&bytes).ok());
-    let mut notes = workbook.notes(whole.is_some());
-    notes.extend(bytes.starts_with(OLD_CONTAINER).then(|| OLD_FORMAT.to_owned()));
+    let notes = workbook.notes(whole.is_some());
     let text = whole.map_or_else(|| convert(bytes), Ok).map_err(|error| match error {
         ConvertError::Encrypted => DocumentError::Encrypted,
         ConvertError::ResourceLimit { .. } => DocumentError::TooLarge(error.to_string()),
         _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
         _ => damaged(error),
     })?;
-    Ok(characters::with_exponents(&[notes, vec![text], asides].concat().join("\n\n")))
+    Ok(look::with_exponents(&stand_ins.exchange_back(&[notes, vec![text], asides].concat().join("\n\n"))))
 }

@@ -1,4 +1,4 @@
-//! What a reader must be told of an `.xlsx`, since its cells as they are shown are not all that it holds.
+//! What a reader must be told of a workbook, since its cells as they are shown are not all that it holds.
 
 use std::borrow::Cow;
 
@@ -12,7 +12,7 @@ pub struct Workbook {
     has_zero_formulas: bool,
     /// XlsxWriter stores 0 for every formula, and asks for this.
     wants_calculating: bool,
-    has_fractions: bool,
+    pub has_fractions: bool,
     has_rounding_formats: bool,
 }
 
@@ -28,12 +28,15 @@ impl Workbook {
             self.has_fractions |= pattern!(r"<v>-?\d+\.\d").is_match(xml);
         }
         self.wants_calculating |= name == "xl/workbook.xml" && xml.contains(r#"fullCalcOnLoad="1""#);
-        self.has_rounding_formats |= name == "xl/styles.xml"
-            && pattern!(r#"<xf numFmtId="(?:[1-9]|1[0-3]|3[7-9]|4[0-48])"|formatCode="[^"]*0"#).is_match(xml);
+        if name == "xl/styles.xml" {
+            let numbers = pattern!(r#"<xf numFmtId="(\d+)""#).captures_iter(xml).filter_map(|it| it[1].parse().ok());
+            numbers.for_each(|number| self.take_in_format_number(number));
+            self.take_in_format_code(pattern!(r#"formatCode="[^"]*0"#).is_match(xml));
+        }
         if name == "xl/workbook.xml" {
             let hidden = pattern!(r#"<sheet [^>]*state="(?:hidden|veryHidden)"[^>]*>"#).find_iter(xml);
-            let names = hidden.filter_map(|sheet| pattern!(r#" name=("[^"]*")"#).captures(sheet.as_str()));
-            self.hidden_sheets = names.map(|name| html_escape::decode_html_entities(&name[1]).into_owned()).collect();
+            let names = hidden.filter_map(|sheet| pattern!(r#" name="([^"]*)""#).captures(sheet.as_str()));
+            names.for_each(|name| self.take_in_hidden_sheet(&html_escape::decode_html_entities(&name[1])));
         }
         let hidden = pattern!(r#"(<(?:row|col)\b[^>]*?) hidden="(?:1|true)"([^>]*)"#);
         // Those that are hidden up to the last column are merely unused.
@@ -42,6 +45,24 @@ impl Workbook {
         });
         self.has_hidden_cells |= shown.len() < xml.len();
         shown
+    }
+
+    pub fn take_in_format_number(&mut self, number: usize) {
+        self.has_rounding_formats |= matches!(number, 1..=13 | 37..=44 | 48);
+    }
+
+    pub fn take_in_format_code(&mut self, has_digits: bool) {
+        self.has_rounding_formats |= has_digits;
+    }
+
+    pub fn take_in_hidden_sheet(&mut self, name: &str) {
+        self.hidden_sheets.push(format!("\"{name}\""));
+    }
+
+    /// Clears the bit that hides a row or a column in a binary format.
+    pub fn show(&mut self, flags: &mut u8, hidden: u8) {
+        self.has_hidden_cells |= *flags & hidden != 0;
+        *flags &= !hidden;
     }
 
     pub fn notes(&self, is_whole: bool) -> Vec<String> {

@@ -1,0 +1,133 @@
+//! Excel 97 to 2003 [MS-XLS]. Hidden rows and columns are shown, and the table of strings is written anew.
+
+use std::ops::Range;
+
+use super::{StandIns, is_symbol_font, number, put_offset, units, wide};
+use crate::documents::office::{Mended, look::Look};
+
+pub const STREAM: &str = "Workbook";
+const FILE_PASS: usize = 0x002F;
+const FONT: usize = 0x0031;
+const CONTINUE: usize = 0x003C;
+const COLUMNS: usize = 0x007D;
+const SHEET: usize = 0x0085;
+const CELL_FORMAT: usize = 0x00E0;
+const STRINGS: usize = 0x00FC;
+const ROW: usize = 0x0208;
+const NUMBER_FORMAT: usize = 0x041E;
+const BIFF8: usize = 0x0600;
+const MAX_RECORD_UNITS: usize = 4000;
+
+pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
+    number::<2>(&stream, 4).filter(|version| *version == BIFF8)?;
+    let (mut fonts, mut sheets, mut strings, mut end) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new(), 0);
+    let workbook = &mut mended.workbook;
+    // Its cells are not read here, so any may have one.
+    workbook.has_fractions = true;
+    while let (Some(kind), Some(length)) = (number::<2>(&stream, end), number::<2>(&stream, end + 2)) {
+        let (start, follows_strings) = (end + 4, strings.last().is_some_and(|last| last.end == end));
+        end = start + length;
+        let Some(body) = stream.get_mut(start..end) else { break };
+        match kind {
+            FILE_PASS => return None,
+            FONT => fonts.push(Look {
+                mark: Look::mark_numbered(number::<2>(body, 8)?),
+                is_symbol: is_symbol_font(&short_text(body, 14)?),
+            }),
+            CELL_FORMAT if number::<2>(body, 4)? & 4 == 0 => workbook.take_in_format_number(number::<2>(body, 2)?),
+            NUMBER_FORMAT if number::<2>(body, 0)? >= 164 => {
+                workbook.take_in_format_code(body.get(5..)?.contains(&b'0'))
+            }
+            ROW => workbook.show(body.get_mut(12)?, 0x20),
+            // Those that are hidden up to the last column are merely unused.
+            COLUMNS if number::<2>(body, 2)? < 255 => workbook.show(body.get_mut(8)?, 0x01),
+            SHEET => {
+                sheets.push(start);
+                if body.get(4)? & 3 != 0 {
+                    workbook.take_in_hidden_sheet(&String::from_utf16_lossy(&short_text(body, 6)?));
+                }
+            }
+            STRINGS if strings.is_empty() => strings.push(start..end),
+            CONTINUE if follows_strings => strings.push(start..end),
+            _ => {}
+        }
+    }
+    // No font has the index 4.
+    fonts.insert(fonts.len().min(4), Look::default());
+    if fonts.iter().all(|font| *font == Look::default()) {
+        return Some(stream);
+    }
+    let (Some(first), Some(last)) = (strings.first(), strings.last()) else { return Some(stream) };
+    let old = first.start - 4..last.end;
+    let mut table = Strings { rest: &[], records: strings.iter().map(|body| &stream[body.clone()]) };
+    let new = table.rewritten(&fonts, &mut mended.stand_ins)?;
+    for at in sheets {
+        let offset = number::<4>(&stream, at)?;
+        put_offset(&mut stream, at, (offset + new.len()).checked_sub(old.len())?)?;
+    }
+    stream.splice(old, new);
+    Some(stream)
+}
+
+fn short_text(body: &[u8], at: usize) -> Option<Vec<u16>> {
+    let mut text = units(body.get(at + 2..)?, body[at + 1] & 1 == 1);
+    text.truncate(body[at].into());
+    Some(text)
+}
+
+/// The table of strings, which runs on over many records.
+struct Strings<'a, Records> {
+    rest: &'a [u8],
+    records: Records,
+}
+
+impl<'a, Records: Iterator<Item = &'a [u8]>> Strings<'a, Records> {
+    /// Each string gets records of its own.
+    fn rewritten(&mut self, fonts: &[Look], stand_ins: &mut StandIns) -> Option<Vec<u8>> {
+        let record = |kind: usize, body: &[u8]| {
+            [&(kind as u16).to_le_bytes(), &(body.len() as u16).to_le_bytes(), body].concat()
+        };
+        let counts = self.bytes(8)?;
+        let mut table = record(STRINGS, &counts);
+        for _ in 0..number::<4>(&counts, 4)? {
+            let (mut text, runs) = self.string()?;
+            stand_ins.exchange_in_cell(&mut text, &runs, fonts);
+            let mut head = [&(text.len() as u16).to_le_bytes()[..], &[1]].concat();
+            for part in text.chunks(MAX_RECORD_UNITS).chain(text.is_empty().then_some(&[][..])) {
+                head.extend(wide(part));
+                table.extend(record(CONTINUE, &std::mem::replace(&mut head, vec![1])));
+            }
+        }
+        Some(table)
+    }
+
+    fn string(&mut self) -> Option<(Vec<u16>, Vec<u8>)> {
+        let head = self.bytes(3)?;
+        let (length, mut flags) = (number::<2>(&head, 0)?, head[2]);
+        let runs = if flags & 8 == 0 { 0 } else { number::<2>(&self.bytes(2)?, 0)? };
+        let phonetics = if flags & 4 == 0 { 0 } else { number::<4>(&self.bytes(4)?, 0)? };
+        let mut text = Vec::new();
+        loop {
+            let wanted = (length - text.len()) << (flags & 1);
+            text.extend(units(self.rest.split_off(..wanted.min(self.rest.len()))?, flags & 1 == 1));
+            if text.len() == length {
+                let runs = self.bytes(4 * runs)?;
+                return self.bytes(phonetics).map(|_| (text, runs));
+            }
+            // Each record says anew how wide its characters are.
+            self.rest = self.records.next()?;
+            flags = *self.rest.split_off_first()?;
+        }
+    }
+
+    fn bytes(&mut self, count: usize) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while bytes.len() < count {
+            if self.rest.is_empty() {
+                self.rest = self.records.next()?;
+            }
+            bytes.extend(self.rest.split_off(..self.rest.len().min(count - bytes.len()))?);
+        }
+        Some(bytes)
+    }
+}

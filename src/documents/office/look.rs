@@ -1,0 +1,50 @@
+//! What a run's formatting does to its meaning, which the converter drops: 10³ µg must not become 103 mg.
+
+use regex::Captures;
+
+use crate::{
+    documents::symbol_font,
+    text::{pattern, raised},
+};
+
+/// Unicode non-characters, which carry raised and lowered text through the converter.
+pub const RAISE: char = '\u{FDD0}';
+pub const LOWER: char = '\u{FDD1}';
+pub const END: char = '\u{FDD2}';
+pub const SYMBOL_FONT: &str = "Symbol";
+/// Word lifts longer text to stand level with a picture.
+const MAX_LIFTED_CHARACTERS: usize = 7;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Look {
+    pub mark: Option<char>,
+    pub is_symbol: bool,
+}
+
+impl Look {
+    /// For the formats that give 1 to a superscript and 2 to a subscript.
+    pub fn mark_numbered(number: usize) -> Option<char> {
+        [None, Some(RAISE), Some(LOWER)].get(number).copied().flatten()
+    }
+
+    /// For Word's text that is moved off the line by hand.
+    pub fn mark_lifted(half_points: i32, characters: usize) -> Option<char> {
+        let is_shifted = !(-1..4).contains(&half_points) && characters <= MAX_LIFTED_CHARACTERS;
+        is_shifted.then_some(if half_points > 0 { RAISE } else { LOWER })
+    }
+
+    /// The Symbol font has each of its characters under a code of one byte, and again from U+F000 on.
+    pub fn shows(self, character: char) -> char {
+        let code = Some(character as usize).filter(|code| self.is_symbol && matches!(code >> 8, 0 | 0xF0));
+        code.and_then(|code| symbol_font::character(code & 0xFF)).unwrap_or(character)
+    }
+}
+
+/// Word may split one exponent over several runs. An exponent's own comes first.
+pub fn with_exponents(text: &str) -> String {
+    let shifted = pattern!("(?:\u{FDD0}[^\u{FDD0}-\u{FDD2}]*\u{FDD2})+|(?:\u{FDD1}[^\u{FDD0}-\u{FDD2}]*\u{FDD2})+");
+    let written = |found: &Captures| {
+        raised(if found[0].starts_with(RAISE) { '^' } else { '_' }, &found[0].replace([RAISE, LOWER, END], ""))
+    };
+    shifted.replace_all(&shifted.replace_all(text, written), written).replace([RAISE, LOWER, END], "")
+}

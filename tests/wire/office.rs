@@ -1,0 +1,153 @@
+//! The files in `office/` were saved by LibreOffice, and the deck's preview picture was taken out.
+
+use crate::{documents::prose, support::*};
+
+const DOSE: &str = "10^{-12} of H_2O and 5 μg";
+
+fn read(name: &str, content: &[u8]) -> String {
+    let rhea = start();
+    rhea.put(name, content);
+    rhea.result(call("Read", json!({"path": name})))
+}
+
+fn has_all(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| has(text, part));
+}
+
+#[test]
+fn a_report_reads_alike_in_each_format() {
+    let both = [DOSE, "Styled 2^8", "[^{7, 8}](https://example.org/a)", "| m^2 | 4 |", "Per m^3", "Boxed words"];
+    has_all(&read("a.epub", include_bytes!("office/report.epub")), &both);
+    for text in [read("a.doc", include_bytes!("office/report.doc")), read("a.odt", include_bytes!("office/report.odt"))]
+    {
+        has_all(&text, &both);
+        has_all(&text, &["corrected to 42.[^1]\n", "[In a comment: Check the unit]"]);
+    }
+}
+
+#[test]
+fn an_old_deck_keeps_its_exponents_and_its_order() {
+    assert_eq!(read("a.ppt", include_bytes!("office/deck.ppt")), format!("First\n\n{DOSE}\n\nPlain\n\nLast 2^8\n"));
+}
+
+#[test]
+fn an_old_workbook_keeps_its_exponents_and_hidden_cells() {
+    let text = read("a.xls", include_bytes!("office/book.xls"));
+    has_all(&text, &[DOSE, "Folded column", "Folded row", "left out: \"Secret\"", "Last sheet"]);
+    lacks(&text, "Unseen");
+}
+
+#[test]
+fn a_binary_workbook_does_too() {
+    let long = |number: usize| (number as u32).to_le_bytes().to_vec();
+    let text = |text: &str| [long(text.len()), text.encode_utf16().flat_map(u16::to_le_bytes).collect()].concat();
+    let record = |kind: &[u8], fields: &[&[u8]]| [kind, &[fields.concat().len() as u8], &fields.concat()].concat();
+    let font = |shift| record(&[43], &[&[0; 6], &[shift], &[0; 14], &text("Arial")]);
+    let link = |kind: &str, target: &str| {
+        format!(
+            r#"<Relationship Id="{kind}" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}" Target="{target}"/>"#
+        )
+    };
+    let links = |links: String| {
+        format!(
+            r#"<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">{links}</Relationships>"#
+        )
+    };
+    let sheet = |state, name| record(&[0x9C, 1], &[&long(state), &long(1), &text("worksheet"), &text(name)]);
+    let hidden_row = record(&[0], &[&[0; 11], &[0x10], &[0; 5]]);
+    let file = zip(&[
+        ("_rels/.rels", links(link("officeDocument", "xl/workbook.bin")).as_bytes()),
+        (
+            "xl/_rels/workbook.bin.rels",
+            links(link("worksheet", "worksheets/sheet1.bin") + &link("sharedStrings", "sharedStrings.bin")).as_bytes(),
+        ),
+        ("xl/workbook.bin", &[record(&[0x83, 1], &[]), sheet(0, "Shown"), sheet(1, "Secret")].concat()),
+        ("xl/sharedStrings.bin", &record(&[19], &[&[1], &text("103 g"), &long(2), &[2, 0, 1, 0, 3, 0, 0, 0]])),
+        ("xl/styles.bin", &[font(0), font(1)].concat()),
+        ("xl/worksheets/sheet1.bin", &[hidden_row, record(&[7], &[&[0; 12]])].concat()),
+    ]);
+    has_all(&read("a.xlsb", &file), &["10^3 g", "Hidden rows", "left out: \"Secret\""]);
+}
+
+#[test]
+fn word_raises_text_by_its_style_or_by_hand() {
+    let styles = r#"<w:styles xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:style w:styleId="Up"><w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:style></w:styles>"#;
+    let run = |properties: &str, text: &str| format!("</w:t></w:r><w:r><w:rPr>{properties}</w:rPr><w:t>{text}");
+    let runs = [
+        run(r#"<w:rStyle w:val="Up"/>"#, "3"),
+        run("<w:b w:val=\"0\"/>", ",2"),
+        run(r#"<w:position w:val="8"/>"#, "&lt;5"),
+        run(r#"<w:rFonts w:ascii="Symbol"/>"#, "m"),
+    ];
+    let mut file = zip::ZipWriter::new_append(std::io::Cursor::new(docx(&[&format!("10{}", runs.concat())]))).unwrap();
+    file.start_file("word/styles.xml", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::Write::write_all(&mut file, styles.as_bytes()).unwrap();
+    has(&read("a.docx", file.finish().unwrap().get_ref()), "10^3,2^{<5}μ");
+}
+
+#[test]
+fn read_opens_office_files() {
+    let rhea = start();
+    let word = docx(&["First café", "Second"]);
+    let encrypted = [&b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1\0\0"[..], &utf16("EncryptedPackage")].concat();
+    for (name, content, expected) in [
+        ("a.DOCX", &word[..], "First café\n\nSecond\n"),
+        ("b.docx", &word[..word.len() / 2], "it is damaged"),
+        ("c.xlsx", &encrypted, "it is encrypted"),
+        ("e.docx", &pdf(&[prose("Brest")]), "PDF"),
+        ("d.xls", b"really\ttext", "really\ttext"),
+    ] {
+        rhea.put(name, content);
+        has(&rhea.result(call("Read", json!({"path": name}))), expected);
+    }
+    assert_eq!(rhea.result(call("Read", json!({"path": "a.DOCX", "start_line": 3}))), "Second\n");
+}
+
+#[test]
+fn a_formula_without_a_value_does_not_pass_for_an_empty_cell() {
+    let (rhea, main) = (start(), "http://schemas.openxmlformats.org/spreadsheetml/2006/main");
+    let related = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+    let link = |kind: &str, target: &str| {
+        format!(
+            r#"<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="r" Type="{related}/{kind}" Target="{target}"/></Relationships>"#
+        )
+    };
+    let book = format!(
+        r#"<workbook xmlns="{main}" xmlns:r="{related}"><sheets><sheet name="S" sheetId="1" r:id="r"/><sheet name="H" sheetId="2" state="hidden" r:id="r"/></sheets><calcPr fullCalcOnLoad="1"/></workbook>"#
+    );
+    for (value, is_told) in [("<v></v>", true), ("<v />", true), ("<v>0</v>", true), ("<v>14</v>", false)] {
+        let cells = format!(r#"<c r="A1"><v>7</v></c><c r="B1"><f>A1*2</f>{value}</c>"#);
+        let sheet = format!(
+            r#"<worksheet xmlns="{main}"><sheetData><row r="1">{cells}</row><row r="2" hidden="1"><c r="A2"><v>88</v></c></row></sheetData></worksheet>"#
+        );
+        rhea.put(
+            "a.xlsx",
+            zip(&[
+                ("_rels/.rels", link("officeDocument", "xl/workbook.xml").as_bytes()),
+                ("xl/workbook.xml", book.as_bytes()),
+                ("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/sheet1.xml").as_bytes()),
+                ("xl/worksheets/sheet1.xml", sheet.as_bytes()),
+            ]),
+        );
+        let result = rhea.result(call("Read", json!({"path": "a.xlsx"})));
+        assert!(result.contains('7') && result.contains("hold formulas") == is_told, "{result}");
+        assert!(
+            result.contains("88") && result.contains("Hidden rows") && result.contains("left out: \"H\""),
+            "{result}"
+        );
+    }
+}
+
+#[test]
+fn word_keeps_its_exponents_and_symbols() {
+    let rhea = start();
+    let symbol = |code| format!(r#"</w:t><w:sym w:font="Symbol" w:char="{code}"/><w:t>"#);
+    let raised = r#"</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/><w:lang w:val="en"/></w:rPr><w:t>"#;
+    let text = format!(
+        "3{}1{}g,5</w:t><w:noBreakHyphen/><w:t>9,10{raised}</w:t><w:noBreakHyphen/><w:t>1{raised}2",
+        symbol("F0B1"),
+        symbol("F06D")
+    );
+    rhea.put("a.docx", docx(&[&text]));
+    has(&rhea.result(call("Read", json!({"path": "a.docx"}))), "3±1μg,5-9,10^{-12}");
+}
