@@ -47,6 +47,7 @@ pub struct Bibliography {
     pub notes: Vec<Note>,
     /// Entries with a `%` among their fields, which only Biber takes for a comment.
     pub commented: Vec<Spot>,
+    is_for_biber: bool,
     strings: HashMap<String, String>,
 }
 
@@ -62,6 +63,10 @@ impl Bibliography {
         let mut bibliography = Self::default();
         bibliography.read(Spot::new("BibTeX", 1), text);
         bibliography
+    }
+
+    pub fn new(is_for_biber: bool) -> Self {
+        Self { is_for_biber, ..Self::default() }
     }
 
     pub fn read(&mut self, mut spot: Spot, text: &str) {
@@ -80,7 +85,7 @@ impl Bibliography {
                 cursor.at += found;
                 count_to(&mut spot, cursor.at);
                 if cursor.rest().starts_with('%') {
-                    skip_comments(&mut cursor);
+                    self.pass_comment(&mut cursor, &spot);
                 } else if let Err(why) = self.entry(&mut cursor, &spot) {
                     self.notes.push(Note::error(spot.clone(), why));
                     break;
@@ -88,6 +93,20 @@ impl Bibliography {
             }
             count_to(&mut spot, end - start);
             start = end;
+        }
+    }
+
+    /// BibTeX reads an entry after a `%`, unless the other lines of it have one too.
+    fn pass_comment(&mut self, cursor: &mut Cursor, spot: &Spot) {
+        cursor.at = cursor.text.len() - cursor.rest().trim_start_matches(['%', ' ', '\t']).len();
+        let (mut ahead, entries, commented) = (cursor.clone(), self.entries.len(), self.commented.len());
+        let is_read = !self.is_for_biber && cursor.rest().starts_with('@') && self.entry(&mut ahead, spot).is_ok();
+        if is_read && self.commented.len() == commented && self.entries.len() > entries {
+            *cursor = ahead;
+        } else {
+            self.entries.truncate(entries);
+            self.commented.truncate(commented);
+            cursor.at += cursor.rest().find(['\n', '\r']).unwrap_or(cursor.rest().len());
         }
     }
 

@@ -23,7 +23,9 @@ pub struct Parsed {
 
 impl Parsed {
     pub fn new(project: &Project, root: Option<&str>) -> Self {
-        let (document, mut bibliography) = (Document::parse(project, root), Bibliography::default());
+        let document = Document::parse(project, root);
+        let uses_biber = document.options_of("biblatex").is_some();
+        let mut bibliography = Bibliography::new(uses_biber);
         let mut seen = HashSet::new();
         let all = project.texts.keys().filter(|path| !document.names_a_bibliography && extension(path) == "bib");
         for path in document.bibliographies.iter().chain(all).filter(|path| seen.insert(*path)) {
@@ -32,7 +34,6 @@ impl Parsed {
         for (_, spot, text) in document.embedded.iter().filter(|(name, ..)| extension(name) == "bib") {
             bibliography.read(spot.clone(), text);
         }
-        let uses_biber = document.options_of("biblatex").is_some();
         if !uses_biber {
             let why = "BibTeX has no comments, so it drops what follows the `%` in this entry";
             bibliography.notes.extend(bibliography.commented.iter().map(|spot| Note::warning(spot.clone(), why)));

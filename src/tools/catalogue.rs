@@ -40,6 +40,8 @@ pub struct Preference {
 pub enum SelectionError {
     #[error("there is no tool named {name:?}; the tools are {known}")]
     Unknown { name: String, known: String },
+    #[error("the tool {0} was asked for, but its MCP server is down")]
+    Down(String),
     #[error("WebSearch needs SERPER_KEY, SEARXNG_BASE_URL, BRAVE_KEY or TAVILY_KEY")]
     NoSearchEngine,
     #[error("two tools would both be named {0}; rename one")]
@@ -102,7 +104,9 @@ impl Catalogue {
             can_run_commands: sandboxes.can_run_commands(),
         };
         let names = catalogue.named();
-        names.iter().try_for_each(|name| catalogue.tool(name).map(drop))?;
+        for name in names {
+            catalogue.tool_if_up(name)?.ok_or_else(|| SelectionError::Down(name.clone()))?;
+        }
         if catalogue
             .tools
             .iter()

@@ -171,7 +171,7 @@ impl Library {
         match self.kind {
             Kind::Serper => {
                 let reply = service
-                    .json(&|http| with_key(http.post(service.url("scholar"))).json(&json!({"q": query})))
+                    .listing("organic", &|http| with_key(http.post(service.url("scholar"))).json(&json!({"q": query})))
                     .await?;
                 Ok(items(&reply["organic"]).map(from_serper).collect())
             }
@@ -184,15 +184,16 @@ impl Library {
                     ("select", Some(select)),
                     ("api_key", key),
                 ];
-                Ok(items(&service.json(&|http| http.get(service.url("works")).query(&fields)).await?["results"])
+                Ok(items(&service.listing("results", &|http| http.get(service.url("works")).query(&fields)).await?["results"])
                     .map(from_openalex)
                     .collect())
             }
             Kind::SemanticScholar => {
                 let wanted = "title,abstract,year,venue,citationCount,authors,externalIds,url,openAccessPdf";
                 let fields = [("query", phrase.as_str()), ("limit", "10"), ("fields", wanted)];
-                let reply =
-                    service.json(&|http| with_key(http.get(service.url("paper/search"))).query(&fields)).await?;
+                let reply = service
+                    .listing("data", &|http| with_key(http.get(service.url("paper/search"))).query(&fields))
+                    .await?;
                 Ok(items(&reply["data"]).map(from_semantic_scholar).collect())
             }
             Kind::Arxiv => self.arxiv(&phrase).await,

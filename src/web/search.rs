@@ -59,9 +59,15 @@ impl Engine {
         let url = || service.url("search");
         Ok(match self.kind {
             Kind::Serper => {
-                let reply =
-                    service.json(&|http| http.post(url()).header("x-api-key", key).json(&json!({"q": query}))).await?;
-                hits(&reply["organic"], ["link", "snippet", "date"])
+                let reply = service
+                    .listing("organic", &|http| http.post(url()).header("x-api-key", key).json(&json!({"q": query})))
+                    .await?;
+                let direct = [
+                    hit(&reply["answerBox"], ["title", "link", "answer", "date"]),
+                    hit(&reply["answerBox"], ["title", "link", "snippet", "date"]),
+                    hit(&reply["knowledgeGraph"], ["title", "descriptionLink", "description", ""]),
+                ];
+                with_answer(direct, hits(&reply["organic"], ["link", "snippet", "date"]))
             }
             Kind::SearXng => self.searxng(query).await?,
             Kind::Brave => {
@@ -71,13 +77,13 @@ impl Engine {
                     http.get(service.url("web/search")).header("x-subscription-token", key).query(&fields)
                 };
                 hits(
-                    &service.json(&|http| request(http).header("accept", "application/json")).await?["web"]["results"],
+                    &service.listing("web", &|http| request(http).header("accept", "application/json")).await?["web"]["results"],
                     ["url", "description", "age"],
                 )
             }
             Kind::Tavily => {
                 let reply = service
-                    .json(&|http| {
+                    .listing("results", &|http| {
                         http.post(url()).bearer_auth(key).json(&json!({"query": head(query, 400), "max_results": HITS}))
                     })
                     .await?;
@@ -93,7 +99,9 @@ impl Engine {
         let query = query.split_whitespace().map(guarded).collect::<Vec<_>>().join(" ");
         let reply = self
             .service
-            .json(&|http| http.get(self.service.url("search")).query(&[("q", query.as_str()), ("format", "json")]))
+            .listing("results", &|http| {
+                http.get(self.service.url("search")).query(&[("q", query.as_str()), ("format", "json")])
+            })
             .await;
         let reply = reply.map_err(|error| match error.detail.starts_with("HTTP 403") {
             true => {
@@ -101,7 +109,11 @@ impl Engine {
             }
             false => error,
         })?;
-        match hits(&reply["results"], ["url", "content", "publishedDate"]) {
+        let direct = [
+            hit(&reply["answers"][0], ["", "url", "answer", ""]),
+            hit(&reply["infoboxes"][0], ["infobox", "id", "content", ""]),
+        ];
+        match with_answer(direct, hits(&reply["results"], ["url", "content", "publishedDate"])) {
             hits if hits.is_empty() && items(&reply["unresponsive_engines"]).next().is_some() => {
                 Err(self.service.error(
                     Trouble::Unavailable,
@@ -113,15 +125,21 @@ impl Engine {
     }
 }
 
+/// A direct answer comes first. One without a source is left out: it could be neither cited nor blocked.
+fn with_answer(direct: impl IntoIterator<Item = Option<Hit>>, hits: Vec<Hit>) -> Vec<Hit> {
+    let answer = direct.into_iter().flatten().find(|hit| !hit.snippet.is_empty() && hit.url.starts_with("http"));
+    answer.into_iter().chain(hits).take(HITS).collect()
+}
+
 fn hits(results: &Value, [url, snippet, date]: [&str; 3]) -> Vec<Hit> {
-    let hit = |result: &Value| {
-        let url = result[url].as_str().filter(|url| url.len() <= MAX_URL_BYTES)?.to_owned();
-        Some(Hit {
-            title: plain(&result["title"], 200),
-            url,
-            date: plain(&result[date], 40),
-            snippet: plain(&result[snippet], 400),
-        })
-    };
-    items(results).filter_map(hit).take(HITS).collect()
+    items(results).filter_map(|result| hit(result, ["title", url, snippet, date])).take(HITS).collect()
+}
+
+fn hit(result: &Value, [title, url, snippet, date]: [&str; 4]) -> Option<Hit> {
+    Some(Hit {
+        title: plain(&result[title], 200),
+        url: result[url].as_str().filter(|url| url.len() <= MAX_URL_BYTES)?.to_owned(),
+        date: plain(&result[date], 40),
+        snippet: plain(&result[snippet], 400),
+    })
 }

@@ -134,6 +134,13 @@ impl Service {
         })
     }
 
+    /// A reply whose `list` may be absent if nothing was found. A proxy or a gateway may send its error as a success.
+    pub async fn listing(&self, list: &str, request: Build<'_>) -> Result<Value, ServiceError> {
+        let reply = self.json(request).await?;
+        let is_error = reply[list].is_null() && ["error", "detail", "message"].iter().any(|key| !reply[key].is_null());
+        if is_error { Err(self.error(Trouble::Refused, &reply.to_string())) } else { Ok(reply) }
+    }
+
     /// The reply's head and body. A passing fault gets one more try.
     pub async fn send(&self, request: Build<'_>) -> Result<(Response, Vec<u8>), ServiceError> {
         let sent = match self.send_once(request).await {

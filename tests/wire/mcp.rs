@@ -75,6 +75,7 @@ fn a_server_over_http_gets_its_headers() {
 #[test]
 fn a_bad_config_names_its_fault() {
     for (servers, cause) in [
+        (json!({"a": {"command": "x", "autoApprove": [], "header": {}}}), "did you mean `headers`"),
         (json!({"a": {}}), "either `command` or `url`"),
         (json!({"a": {"command": "x", "args": "y"}}), "mcpServers.a.args"),
         (json!({"a": {"command": "${UNSET}"}}), "UNSET is not set"),
@@ -82,4 +83,10 @@ fn a_bad_config_names_its_fault() {
     ] {
         has(&with_servers(setup(), servers).refusal().1, cause);
     }
+}
+
+#[test]
+fn a_flag_that_names_a_tool_of_a_server_that_is_down_is_told_so() {
+    let setup = with_servers(setup(), json!({"lab": {"command": "none"}})).flags("--extra-tool lab__act_now");
+    has(&setup.refusal().1, "its MCP server is down");
 }

@@ -70,7 +70,7 @@ fn each_fault_has_its_place_however_the_files_were_saved() {
 \begin{figure}\includegraphics[width=1cm]{lost}\label{fig:b}\end{figure}
 \label{fig:a}\url{http://a/%20}\bibliography{refs}
 \end{document}";
-    let bib = "@book{broken, title = {Open,\n year = 1}\n% @book{off,}\n@book{one, title={A}}\n@book{One, title={B}}\n@book{two, % year=1,\n}";
+    let bib = "@book{broken, title = {Open,\n year = 1}\n% @book{off, % a=1}\n@book{one, title={A}}\n@book{One, title={B}}\n@book{two, % year=1,\n}";
     let saved: [fn(&str) -> Vec<u8>; 4] = [
         |it| it.into(),
         |it| format!("\u{feff}{}", it.replace('\n', "\r\n")).into(),
@@ -191,6 +191,8 @@ fn citations_are_compared_with_records_and_an_outage_is_no_verdict() {
         ("letter", "title={Mounting sheep}, doi={10.1000/a_1}", "doubtful: its record has the title"),
         ("author", "title={Counting sheep}, author={Ann Other}, doi={10.1000/a_1}", "doubtful: Ann Other is not among"),
         ("year", "title={Counting sheep}, year=2015, doi={10.1000/a_1}", "doubtful: its record has the year 2020"),
+        ("subtitle", "title={Counting sheep: a proof}, doi={10.1000/a_1}", "doubtful: its record has the title"),
+        ("added", "title={深度学习综述: 续}, year=2018", ""),
         ("script", "title={深度学习综述}, author={王伟}, year=2018", ""),
         (
             "wrongid",
@@ -211,14 +213,14 @@ fn citations_are_compared_with_records_and_an_outage_is_no_verdict() {
         ("/arxiv", response(200, "", "<feed/>")),
     ]);
     let ran = it.pipe("paper check", "");
-    has(ran.exits(1), "6 error(s), 0 warning(s), 2 of 8 citation(s) verified");
+    has(ran.exits(1), "7 error(s), 1 warning(s), 2 of 10 citation(s) verified");
     entries
         .iter()
         .filter(|it| !it.2.is_empty())
         .for_each(|(key, _, said)| has(&ran.out, &format!("`{key}` is {said}")));
 
     it.site.answers(|_| response(503, "", ""));
-    has(it.pipe("paper check", "").exits(0), "0 error(s), 8 warning(s), 0 of 8");
+    has(it.pipe("paper check", "").exits(0), "0 error(s), 10 warning(s), 0 of 10");
 }
 
 #[test]
@@ -227,4 +229,13 @@ fn a_macro_that_calls_itself_does_not_end_the_reading() {
     let ran = setup().file("main.tex", looping).pipe("paper check --offline", "");
     has(ran.exits(1), "1 error(s)");
     has(&ran.out, "`lost`");
+}
+
+#[test]
+fn only_biber_takes_a_percent_sign_before_an_entry_for_a_comment() {
+    let bib = "%@book{read, title={A}}\n% @book{off,\n%  title={B},\n% }\n";
+    for (preamble, errors) in [("", "1 error(s)"), (r"\usepackage{biblatex}", "2 error(s)")] {
+        let it = setup().file("main.tex", format!(r"{preamble}\cite{{read,off}}\bibliography{{r}}")).file("r.bib", bib);
+        has(it.pipe("paper check --offline", "").exits(1), errors);
+    }
 }

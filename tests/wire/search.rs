@@ -38,6 +38,8 @@ fn serper() {
         &[
             (data(200, json!({"organic": [hit]})), LISTED),
             (data(200, json!({"searchParameters": {}})), "No results"),
+            (data(200, json!({"answerBox": hit, "organic": []})), LISTED),
+            (data(200, json!({"error": "no route"})), "Serper refused the request"),
             (
                 data(
                     200,
@@ -68,6 +70,13 @@ fn searxng() {
         &[
             (data(200, json!({"results": [hit]})), LISTED),
             (data(200, json!({"results": [], "unresponsive_engines": []})), "No results"),
+            (
+                data(
+                    200,
+                    json!({"results": [], "infoboxes": [{"infobox": "Tide", "id": "https://sea.test/t", "content": "It turns."}]}),
+                ),
+                "1. Tide\nhttps://sea.test/t\nIt turns.",
+            ),
             (
                 data(200, json!({"results": [], "unresponsive_engines": [["bing", "CAPTCHA"]]})),
                 "engines did not answer",

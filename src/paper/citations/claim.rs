@@ -180,6 +180,13 @@ impl Claim {
             Some((own, other)) if own > other + later || own + YEARS_APART.0 < other => {
                 Likeness::Differs(format!("its record has the year {other}, not {own}"))
             }
+            // Libraries drop some subtitles, and models invent some.
+            _ if !self
+                .titles(record)
+                .any(|[own, theirs]| own == title_words(&self.paper.title) && are_the_same(&own, &theirs)) =>
+            {
+                Likeness::Unknown("its record lacks the subtitle")
+            }
             _ => Likeness::Same,
         }
     }

@@ -27,7 +27,12 @@ struct Entry {
     headers: BTreeMap<String, String>,
     #[serde(default)]
     disabled: bool,
+    /// Other clients have keys of their own.
+    #[serde(flatten)]
+    others: BTreeMap<String, serde::de::IgnoredAny>,
 }
+
+const KEYS: [&str; 7] = ["command", "args", "env", "cwd", "url", "headers", "disabled"];
 
 pub struct ServerConfig {
     pub name: String,
@@ -55,6 +60,11 @@ pub fn load(path: &Path) -> Result<Vec<ServerConfig>, ConfigError> {
 
 impl Entry {
     fn resolve(mut self, name: &str) -> Result<ServerConfig, String> {
+        for key in self.others.keys() {
+            if let Some(meant) = KEYS.iter().find(|it| strsim::damerau_levenshtein(it, &key.to_lowercase()) <= 1) {
+                return Err(format!("`{key}` is unknown; did you mean `{meant}`?"));
+            }
+        }
         let mut from_environment = Vec::new();
         let texts = self
             .command
