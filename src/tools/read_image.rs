@@ -53,6 +53,9 @@ async fn show(path: String, mut source: impl BufRead + Seek + Send + 'static, co
     if picture.sent_size != picture.size {
         text += &format!(", shown at {}x{}", picture.sent_size.0, picture.sent_size.1);
     }
+    if picture.has_more_frames {
+        text += ", only the first of its frames or pages";
+    }
     if picture.contrast_stretched {
         text += ", 16-bit values scaled up to fill the range";
     }

@@ -38,6 +38,30 @@ fn an_old_workbook_keeps_its_exponents_and_hidden_cells() {
 }
 
 #[test]
+fn no_format_rounds_a_number() {
+    for text in [
+        read("a.xls", include_bytes!("office/numbers.xls")),
+        read("a.xlsx", include_bytes!("office/numbers.xlsx")),
+        read("a.ods", include_bytes!("office/numbers.ods")),
+    ] {
+        has_all(
+            &text,
+            &[
+                "| 0.0004 |",
+                "| 2.5 |",
+                "| 3 |",
+                "| 12.5% |",
+                "| € 12 |",
+                "4.25",
+                "| 00501 |",
+                "| 555-1234 |",
+                "2023-03-15 12:00",
+            ],
+        );
+    }
+}
+
+#[test]
 fn a_binary_workbook_does_too() {
     let long = |number: usize| (number as u32).to_le_bytes().to_vec();
     let text = |text: &str| [long(text.len()), text.encode_utf16().flat_map(u16::to_le_bytes).collect()].concat();
@@ -63,10 +87,14 @@ fn a_binary_workbook_does_too() {
         ),
         ("xl/workbook.bin", &[record(&[0x83, 1], &[]), sheet(0, "Shown"), sheet(1, "Secret")].concat()),
         ("xl/sharedStrings.bin", &record(&[19], &[&[1], &text("103 g"), &long(2), &[2, 0, 1, 0, 3, 0, 0, 0]])),
-        ("xl/styles.bin", &[font(0), font(1)].concat()),
-        ("xl/worksheets/sheet1.bin", &[hidden_row, record(&[7], &[&[0; 12]])].concat()),
+        ("xl/styles.bin", &[font(0), font(1), record(&[0xE9, 4], &[]), record(&[47], &[&[0, 0, 2, 0]])].concat()),
+        (
+            "xl/worksheets/sheet1.bin",
+            &[hidden_row, record(&[7], &[&[0; 12]]), record(&[5], &[&long(1), &long(0), &0.0004f64.to_le_bytes()])]
+                .concat(),
+        ),
     ]);
-    has_all(&read("a.xlsb", &file), &["10^3 g", "Hidden rows", "left out: \"Secret\""]);
+    has_all(&read("a.xlsb", &file), &["| 10^3 g | 0.0004 |", "Hidden rows", "left out: \"Secret\""]);
 }
 
 #[test]
@@ -77,12 +105,13 @@ fn word_raises_text_by_its_style_or_by_hand() {
         run(r#"<w:rStyle w:val="Up"/>"#, "3"),
         run("<w:b w:val=\"0\"/>", ",2"),
         run(r#"<w:position w:val="8"/>"#, "&lt;5"),
-        run(r#"<w:rFonts w:ascii="Symbol"/>"#, "m"),
+        run(r#"<w:rFonts w:ascii="Symbol"/><w:rPrChange w:id="1"><w:rPr><w:b/></w:rPr></w:rPrChange>"#, "m"),
+        run(r#"<w:position w:val="-10"/>"#, "T"),
     ];
     let mut file = zip::ZipWriter::new_append(std::io::Cursor::new(docx(&[&format!("10{}", runs.concat())]))).unwrap();
     file.start_file("word/styles.xml", zip::write::SimpleFileOptions::default()).unwrap();
     std::io::Write::write_all(&mut file, styles.as_bytes()).unwrap();
-    has(&read("a.docx", file.finish().unwrap().get_ref()), "10^3,2^{<5}μ");
+    has(&read("a.docx", file.finish().unwrap().get_ref()), "10^3,2^{<5}μT");
 }
 
 #[test]

@@ -127,3 +127,19 @@ fn a_shrunk_picture_has_everything_in_its_place() {
     assert_eq!(picture.dimensions(), (25, 250));
     assert!((0..250).all(|y| picture[(2, y)][0].abs_diff(y as u8) < 8 && picture[(22, y)][1] > 240));
 }
+
+#[test]
+fn the_model_is_told_of_frames_that_it_does_not_see() {
+    let rhea = start();
+    for count in [1, 2] {
+        let (mut gif, mut pages) = (Vec::new(), std::io::Cursor::new(Vec::new()));
+        let frames = vec![image::Frame::new(image::RgbaImage::new(1, 1)); count];
+        image::codecs::gif::GifEncoder::new(&mut gif).encode_frames(frames).unwrap();
+        let mut tiff = tiff::encoder::TiffEncoder::new(&mut pages).unwrap();
+        (0..count).for_each(|_| tiff.write_image::<tiff::encoder::colortype::Gray8>(1, 1, &[0]).unwrap());
+        for file in [gif, pages.into_inner()] {
+            rhea.put("a", file);
+            assert_eq!(rhea.result(call("ReadImage", json!({"path": "a"}))).contains("only the first"), count > 1);
+        }
+    }
+}

@@ -19,6 +19,8 @@ const MAX_LIFTED_CHARACTERS: usize = 7;
 pub struct Look {
     pub mark: Option<char>,
     pub is_symbol: bool,
+    /// PowerPoint names a second font, for the characters from U+F000 on.
+    pub has_symbol_signs: bool,
 }
 
 impl Look {
@@ -27,15 +29,18 @@ impl Look {
         [None, Some(RAISE), Some(LOWER)].get(number).copied().flatten()
     }
 
-    /// For Word's text that is moved off the line by hand.
+    /// For Word's text that is lifted by hand. What is lowered so is more often a drop capital than an index.
     pub fn mark_lifted(half_points: i32, characters: usize) -> Option<char> {
-        let is_shifted = !(-1..4).contains(&half_points) && characters <= MAX_LIFTED_CHARACTERS;
-        is_shifted.then_some(if half_points > 0 { RAISE } else { LOWER })
+        (half_points >= 4 && characters <= MAX_LIFTED_CHARACTERS).then_some(RAISE)
     }
 
     /// The Symbol font has each of its characters under a code of one byte, and again from U+F000 on.
     pub fn shows(self, character: char) -> char {
-        let code = Some(character as usize).filter(|code| self.is_symbol && matches!(code >> 8, 0 | 0xF0));
+        let code = Some(character as usize).filter(|code| match code >> 8 {
+            0 => self.is_symbol,
+            0xF0 => self.is_symbol || self.has_symbol_signs,
+            _ => false,
+        });
         code.and_then(|code| symbol_font::character(code & 0xFF)).unwrap_or(character)
     }
 }
@@ -46,5 +51,8 @@ pub fn with_exponents(text: &str) -> String {
     let written = |found: &Captures| {
         raised(if found[0].starts_with(RAISE) { '^' } else { '_' }, &found[0].replace([RAISE, LOWER, END], ""))
     };
-    shifted.replace_all(&shifted.replace_all(text, written), written).replace([RAISE, LOWER, END], "")
+    // A page may say it twice, by a tag and by a class.
+    let text =
+        pattern!("[\u{FDD0}\u{FDD1}]([\u{FDD0}\u{FDD1}][^\u{FDD0}-\u{FDD2}]*\u{FDD2})\u{FDD2}").replace_all(text, "$1");
+    shifted.replace_all(&shifted.replace_all(&text, written), written).replace([RAISE, LOWER, END], "")
 }

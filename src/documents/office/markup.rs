@@ -23,7 +23,9 @@ impl Styles {
     pub fn take_in_css(&mut self, css: &str) {
         for rule in pattern!(r"([^{}]*)\{([^{}]*)\}").captures_iter(css) {
             let look = self.look(&rule[2]);
-            let classes = pattern!(r"\.([\w-]+)\s*(?:,|$)").captures_iter(&rule[1]).filter(|_| look != Look::default());
+            // One that holds only within another element is passed over.
+            let class = |selector| pattern!(r"^(?s:\s|/\*.*?\*/)*\w*\.([\w-]+)\s*$").captures(selector);
+            let classes = rule[1].split(',').filter(|_| look != Look::default()).filter_map(class);
             self.0.extend(classes.map(|class| (class[1].to_owned(), look)));
         }
     }
@@ -34,18 +36,22 @@ impl Styles {
         let styles = named.iter().flat_map(|names| names[1].split(' ')).filter_map(|name| self.0.get(name));
         let mut look = styles.copied().find(|look| *look != Look::default()).unwrap_or_default();
         let shift = pattern!(
-            r#"(?:(?:vertAlign (?:w:)?val|text-position| baseline)="|vertical-align\s*:\s*)(?:(sub|-[1-9])|(super|[1-9])|baseline|0)"#
+            r#"(?:vertAlign (?:w:)?val|text-position| baseline)="(?:(sub|-[1-9])|(super|[1-9])|baseline|0)|vertical-align\s*:\s*(?:(sub)|(super))"#
         );
         if let Some(found) = shift.captures(properties) {
-            look.mark = found.get(1).map(|_| LOWER).or(found.get(2).map(|_| RAISE));
+            look.mark = found.get(1).or(found.get(3)).map(|_| LOWER).or(found.get(2).or(found.get(4)).map(|_| RAISE));
         }
-        // LibreOffice raises text in an EPUB by moving it.
-        if let Some(found) =
-            pattern!(r"(?s)position\s*:\s*relative.*[\s;]top\s*:\s*(-)?0?\.[2-6]\d*em").captures(properties)
+        // A style sheet may also move small text by a length.
+        let moved = pattern!(r"(?:vertical-align\s*:\s*(?<down>-)?|[\s;]top\s*:\s*(?<up>-)?)0?\.[2-6]\d*em")
+            .captures(properties);
+        if let Some(moved) =
+            moved.filter(|_| pattern!(r"font-size\s*:\s*(?:0?\.[5-8]|[5-8]\d%|small)").is_match(properties))
         {
-            look.mark = Some(found.get(1).map_or(LOWER, |_| RAISE));
+            let is_up = moved.name("up").is_some() || (moved[0].starts_with('v') && moved.name("down").is_none());
+            look.mark = Some(if is_up { RAISE } else { LOWER });
         }
-        // It also numbers the fonts that it declares twice.
+        look.has_symbol_signs = properties.contains(r#"<a:sym typeface="Symbol""#);
+        // LibreOffice numbers the fonts that it declares twice.
         let font = pattern!(
             r#"(?:(?:w:ascii|rFont val|a:latin typeface|style:font-name)="|font-family\s*:[\s'"]*)([^\d"',;]*)"#
         );
@@ -56,7 +62,9 @@ impl Styles {
 
 pub fn spelt_out(xml: &str, styles: &Styles) -> String {
     let signs = pattern!(r"<w:noBreakHyphen\s*/>|<w:sym ([^>]*)/>");
-    let xml = signs.replace_all(xml, |found: &Captures| {
+    let former_formats = pattern!(r"(?s)<w:rPrChange [^>]*[^/]>.*?</w:rPrChange>");
+    let xml = former_formats.replace_all(xml, "");
+    let xml = signs.replace_all(&xml, |found: &Captures| {
         let character = found.get(1).map_or(Some('-'), |attributes| symbol(attributes.as_str()));
         format!("<w:t>&#{};</w:t>", u32::from(character.unwrap_or(char::REPLACEMENT_CHARACTER)))
     });
@@ -73,7 +81,7 @@ fn with_looks(xml: &str, styles: &Styles) -> String {
         (?: <(?:text:)?span\ [^>]*[^>/]>
           | (?: <(?:w:)?rPr> (?:<[^>]*/>)* </(?:w:)?rPr>
               | <a:rPr\ [^>/]* (?: /> | > (?:</?a:[^r][^>]*>)* </a:rPr> ) )
-            (?:<w:lastRenderedPageBreak/>)? <(?:[wa]:)?t(?:\ [^>]*)?> )"#
+            (?:<w:(?:lastRenderedPageBreak|tab|br)/>)* <(?:[wa]:)?t(?:\ [^>]*)?> )"#
     );
     // A document repeats a few sets of properties, and reading one costs more than finding it.
     let mut known = HashMap::new();
@@ -84,15 +92,21 @@ fn with_looks(xml: &str, styles: &Styles) -> String {
         if look == Look::default() && lift == 0 {
             continue;
         }
-        let Some(text) = pattern!(r"^(?:[^<]|</w:t><w:t(?: [^>]*)?>)*[^<\s>]").find(&xml[run.end()..]) else {
-            continue;
-        };
-        let plain = pattern!("<[^>]*>").replace_all(text.as_str(), "");
-        let plain: String = html_escape::decode_html_entities(&plain).chars().map(|it| look.shows(it)).collect();
+        let texts = pattern!(r"^(?:[^<]|</w:t><w:t(?: [^>]*)?>|</?(?:i|em)>)*(?:[^<\s>]|</(?:i|em)>)");
+        let Some(text) = texts.find(&xml[run.end()..]) else { continue };
+        let plain = pattern!("</?w:t[^>]*>").replace_all(text.as_str(), "");
         look.mark = look.mark.or(Look::mark_lifted(lift, plain.chars().count()));
+        let as_shown = |piece: &Captures| match piece[0].starts_with('<') {
+            true => piece[0].to_owned(),
+            false => {
+                let text: String =
+                    html_escape::decode_html_entities(&piece[0]).chars().map(|it| look.shows(it)).collect();
+                html_escape::encode_text(&text).into_owned()
+            }
+        };
         shown += &xml[done..run.end()];
         shown.extend(look.mark);
-        html_escape::encode_text_to_string(plain, &mut shown);
+        shown += &pattern!("<[^>]*>|[^<]+").replace_all(&plain, as_shown);
         shown.extend(look.mark.map(|_| END));
         done = run.end() + text.end();
     }

@@ -1,8 +1,10 @@
 //! Word, PowerPoint and Excel files, and their open counterparts.
 
+mod asides;
 mod binary;
 mod look;
 mod markup;
+mod number_formats;
 mod package;
 mod workbook;
 
@@ -13,6 +15,10 @@ use anydoc::{ConvertError, Format};
 use self::{binary::StandIns, workbook::Workbook};
 use super::{DocumentError, damaged};
 
+const OLD_CONTAINER: &[u8] = b"\xD0\xCF\x11\xE0";
+const NOT_MENDED: &str =
+    "[This file is damaged or very old, so 10^3 reads as 103, and cells are only those shown, as rounded.]";
+
 /// A document as the converter should get it, and what the converter would not say of it.
 #[derive(Default)]
 struct Mended {
@@ -22,12 +28,6 @@ struct Mended {
     workbook: Workbook,
     /// Headers, footers and comments.
     asides: Vec<String>,
-}
-
-/// `None` for a page number alone, which says nothing.
-fn aside(place: &str, text: &str) -> Option<String> {
-    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    words.contains(char::is_alphabetic).then(|| format!("[In a {place}: {words}]"))
 }
 
 /// PDF has its own tool, and CSV and RTF are text, which an edit must see as it is.
@@ -44,12 +44,14 @@ pub fn markdown(bytes: &[u8]) -> Result<String, DocumentError> {
     asides.dedup();
     // With its hidden cells, a workbook may be too large.
     let whole = mended.and_then(|bytes| convert(&bytes).ok());
-    let notes = workbook.notes(whole.is_some());
+    let mut notes = workbook.notes(whole.is_some());
+    notes.extend((whole.is_none() && bytes.starts_with(OLD_CONTAINER)).then(|| NOT_MENDED.to_owned()));
     let text = whole.map_or_else(|| convert(bytes), Ok).map_err(|error| match error {
         ConvertError::Encrypted => DocumentError::Encrypted,
         ConvertError::ResourceLimit { .. } => DocumentError::TooLarge(error.to_string()),
         _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
         _ => damaged(error),
     })?;
+    let text = number_formats::without_bare_points(&text).into_owned();
     Ok(look::with_exponents(&stand_ins.exchange_back(&[notes, vec![text], asides].concat().join("\n\n"))))
 }

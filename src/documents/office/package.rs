@@ -5,7 +5,8 @@ use std::io::{Cursor, Read, Write};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use super::{
-    Mended, aside,
+    Mended,
+    asides::{aside, passages, take_out_annotations},
     binary::xlsb,
     markup::{self, Styles},
 };
@@ -19,17 +20,19 @@ type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 pub fn mend(bytes: &[u8]) -> Option<Mended> {
     let (mut archive, mut mended) = (ZipArchive::new(Cursor::new(bytes)).ok()?, Mended::default());
     let (mut changed, mut remarks, mut links) = (Vec::new(), Vec::new(), Vec::new());
-    let (styles, mut fonts) = (styles(&mut archive), Vec::new());
-    if let Some(mut part) = archive.by_name("xl/styles.bin").ok().and_then(bytes_of) {
-        xlsb::mend(&mut part, &mut fonts, &mut mended);
-    }
+    let (mut styles, mut fonts) = (styles(&mut archive), Vec::new());
+    let mut binary_styles = archive.by_name("xl/styles.bin").ok().and_then(bytes_of).unwrap_or_default();
+    xlsb::mend_styles(&mut binary_styles, &mut fonts)?;
     for index in 0..archive.len() {
         let part = archive.by_index(index).ok()?;
         let name = String::from_utf8_lossy(part.name_raw()).into_owned();
         if pattern!(r"^xl/(workbook|sharedStrings|worksheets/[^/]*sheet\d+)\.bin$").is_match(&name) {
             let mut part = bytes_of(part)?;
-            xlsb::mend(&mut part, &mut fonts, &mut mended)?;
+            xlsb::mend(&mut part, &fonts, &mut mended)?;
             changed.push((index, name, part));
+            continue;
+        } else if name == "xl/styles.bin" {
+            changed.push((index, name, binary_styles.clone()));
             continue;
         }
         let is_wanted = pattern!(r"^(word|ppt|xl)/.*\.(xml|rels)$|^content\.xml$|\.x?html?$").is_match(&name);
@@ -38,18 +41,14 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
             links.push((format!(" on {} {}", &owner[1], &owner[2]), xml));
             continue;
         }
-        let shown = markup::spelt_out(&mended.workbook.take_in(&name, &xml), &styles);
+        pattern!(r"(?s)<style\b[^>]*>(.*?)</style>")
+            .captures_iter(&xml)
+            .for_each(|sheet| styles.take_in_css(&sheet[1]));
+        let mut shown = markup::spelt_out(&mended.workbook.take_in(&name, &xml), &styles);
         if let Some(found) = pattern!(r"/(header|footer|comment)s?\d*\.xml$").captures(&name) {
             remarks.push((found[0].to_owned(), found[1].to_owned(), passages(&shown)));
         }
-        // The converter would run the date and the words of an OpenDocument comment into the sentence.
-        let comments = pattern!(r"(?s)<office:annotation[ >].*?</office:annotation>");
-        for comment in comments.find_iter(&shown) {
-            let paragraphs = comment.as_str().find("<text:p").map_or_default(|start| &comment.as_str()[start..]);
-            let words = pattern!("<[^>]*>").replace_all(&paragraphs.replace("</text:p>", " "), "").into_owned();
-            mended.asides.extend(aside("comment", &html_escape::decode_html_entities(&words)));
-        }
-        let shown = comments.replace_all(&shown, "").into_owned();
+        mended.asides.extend(take_out_annotations(&mut shown));
         if shown != xml {
             changed.push((index, name, shown.into_bytes()));
         }
@@ -96,20 +95,4 @@ fn packed(archive: &mut Archive, changed: Vec<(usize, String, Vec<u8>)>) -> zip:
         }
     }
     Ok(copy.finish()?.into_inner())
-}
-
-/// The text of a header or a footer, or of each comment.
-fn passages(xml: &str) -> Vec<String> {
-    let Ok(document) = roxmltree::Document::parse(xml) else { return Vec::new() };
-    let text_of = |passage: roxmltree::Node| {
-        let pieces = passage.descendants().filter_map(|node| match node.tag_name().name() {
-            "p" | "tab" => Some(" "),
-            "t" | "text" => node.text(),
-            _ => None,
-        });
-        let cell = passage.attribute("ref").map_or_default(|cell| format!("{cell}: "));
-        cell + &pieces.collect::<String>()
-    };
-    let passages = document.descendants().filter(|it| ["hdr", "ftr", "comment", "cm"].contains(&it.tag_name().name()));
-    passages.map(text_of).collect()
 }

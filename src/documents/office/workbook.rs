@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::number_formats;
 use crate::text::pattern;
 
 #[derive(Default)]
@@ -12,12 +13,10 @@ pub struct Workbook {
     has_zero_formulas: bool,
     /// XlsxWriter stores 0 for every formula, and asks for this.
     wants_calculating: bool,
-    pub has_fractions: bool,
-    has_rounding_formats: bool,
 }
 
 impl Workbook {
-    /// Returns the part with no row or column hidden.
+    /// Returns the part with no row, column or digit hidden.
     pub fn take_in<'a>(&mut self, name: &str, xml: &'a str) -> Cow<'a, str> {
         if name.starts_with("xl/worksheets/") {
             // A formula whose result is an empty string has `t="str"`.
@@ -25,13 +24,12 @@ impl Workbook {
                 pattern!(r#"<c r="\w+"(?: s="\d+")?(?: t="n")?><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"#);
             self.has_blank_formulas |= blank.is_match(xml);
             self.has_zero_formulas |= xml.contains("</f><v>0</v>");
-            self.has_fractions |= pattern!(r"<v>-?\d+\.\d").is_match(xml);
         }
         self.wants_calculating |= name == "xl/workbook.xml" && xml.contains(r#"fullCalcOnLoad="1""#);
-        if name == "xl/styles.xml" {
-            let numbers = pattern!(r#"<xf numFmtId="(\d+)""#).captures_iter(xml).filter_map(|it| it[1].parse().ok());
-            numbers.for_each(|number| self.take_in_format_number(number));
-            self.take_in_format_code(pattern!(r#"formatCode="[^"]*0"#).is_match(xml));
+        match name {
+            "xl/styles.xml" => return number_formats::in_xlsx_styles(xml).into(),
+            "content.xml" => return number_formats::in_ods(xml),
+            _ => {}
         }
         if name == "xl/workbook.xml" {
             let hidden = pattern!(r#"<sheet [^>]*state="(?:hidden|veryHidden)"[^>]*>"#).find_iter(xml);
@@ -39,20 +37,11 @@ impl Workbook {
             names.for_each(|name| self.take_in_hidden_sheet(&html_escape::decode_html_entities(&name[1])));
         }
         let hidden = pattern!(r#"(<(?:row|col)\b[^>]*?) hidden="(?:1|true)"([^>]*)"#);
-        // Those that are hidden up to the last column are merely unused.
-        let shown = hidden.replace_all(xml, |tag: &regex::Captures| {
-            if tag[0].contains(r#"max="16384""#) { tag[0].to_owned() } else { [&tag[1], &tag[2]].concat() }
-        });
-        self.has_hidden_cells |= shown.len() < xml.len();
-        shown
-    }
-
-    pub fn take_in_format_number(&mut self, number: usize) {
-        self.has_rounding_formats |= matches!(number, 1..=13 | 37..=44 | 48);
-    }
-
-    pub fn take_in_format_code(&mut self, has_digits: bool) {
-        self.has_rounding_formats |= has_digits;
+        hidden.replace_all(xml, |tag: &regex::Captures| {
+            // Those that are hidden up to the last column are mostly unused.
+            self.has_hidden_cells |= !tag[0].contains(r#"max="16384""#);
+            [&tag[1], &tag[2]].concat()
+        })
     }
 
     pub fn take_in_hidden_sheet(&mut self, name: &str) {
@@ -71,9 +60,11 @@ impl Workbook {
                 self.has_blank_formulas || (self.has_zero_formulas && self.wants_calculating),
                 "[Some blank or 0 cells hold formulas whose values were never stored. Work them out from the file.]",
             ),
-            (self.has_fractions && self.has_rounding_formats, "[Numbers are rounded as the workbook shows them.]"),
             (self.has_hidden_cells && is_whole, "[Hidden rows and columns are shown too.]"),
-            (self.has_hidden_cells && !is_whole, "[Hidden rows and columns are left out.]"),
+            (
+                self.has_hidden_cells && !is_whole,
+                "[Hidden rows and columns are left out, and numbers rounded as shown.]",
+            ),
             (
                 !self.hidden_sheets.is_empty(),
                 &format!("[Hidden sheets are left out: {}.]", self.hidden_sheets.join(", ")),

@@ -1,6 +1,7 @@
 //! Pictures as a person's viewer would show them, small enough to send to a model.
 
 mod decode;
+mod frames;
 mod resize;
 
 use std::{
@@ -44,6 +45,7 @@ pub struct Picture {
     pub size: (u32, u32),
     pub sent_size: (u32, u32),
     pub contrast_stretched: bool,
+    pub has_more_frames: bool,
 }
 
 /// A decoded picture can take hundreds of megabytes, so only one per core is decoded at a time.
@@ -62,9 +64,17 @@ pub fn prepare(source: &mut dyn Source, settings: &Settings) -> Result<Picture, 
     let max_edge = settings.image_max_edge as u32;
     let Decoded { format, orientation, size, stored_colour, mut image } = decode::decode(source, max_edge)?;
     let contrast_stretched = image.as_mut_luma16().is_some_and(|grey| stretch_if_dim(grey));
+    let has_more_frames = frames::has_more(source, format);
     let picture = |sent_format: ImageFormat, bytes: &[u8], sent_size| {
         let data_url = format!("data:{};base64,{}", sent_format.to_mime_type(), BASE64_STANDARD.encode(bytes));
-        Picture { data_url, extension: format.extensions_str()[0], size, sent_size, contrast_stretched }
+        Picture {
+            data_url,
+            extension: format.extensions_str()[0],
+            size,
+            sent_size,
+            contrast_stretched,
+            has_more_frames,
+        }
     };
 
     let is_fit_to_send = matches!(format, ImageFormat::Png | ImageFormat::Jpeg)

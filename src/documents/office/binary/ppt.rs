@@ -56,6 +56,8 @@ pub fn mend(stream: Vec<u8>, stand_ins: &mut StandIns) -> Option<Vec<u8>> {
         let body = deck.rewritten(record.body, 0)?;
         if body != record.body {
             moved.insert(record.offset, copy.len());
+            // Where the directory is damaged, the converter reads every record that it knows.
+            put_offset(&mut copy, record.offset, 0)?;
             copy.extend([&stream[record.offset..][..4], &(body.len() as u32).to_le_bytes(), &body].concat());
         }
     }
@@ -138,11 +140,10 @@ impl Deck<'_> {
             ]
             .map(|(bits, size)| field(bits, size));
             let run = text.split_off_mut(..number::<4>(head, 0)?.min(text.len()))?;
-            // The second font is for the characters from U+F000 on.
-            let font = symbol_font.filter(|_| run.iter().all(|unit| *unit >> 8 == 0xF0 || *unit <= 0x20)).or(font);
-            let is_symbol = font.is_some_and(|font| self.symbol_fonts.get(&font) == Some(&true));
+            let [is_symbol, has_symbol_signs] =
+                [font, symbol_font].map(|font| font.is_some_and(|font| self.symbol_fonts.get(&font) == Some(&true)));
             let mark = position.filter(|it| *it != 0).map(|it| if it as i16 > 0 { RAISE } else { LOWER });
-            self.stand_ins.exchange(run, Look { mark, is_symbol });
+            self.stand_ins.exchange(run, Look { mark, is_symbol, has_symbol_signs });
         }
         Some(())
     }

@@ -1,9 +1,9 @@
-//! Excel 97 to 2003 [MS-XLS]. Hidden rows and columns are shown, and the table of strings is written anew.
+//! Excel 97 to 2003 [MS-XLS]. Hidden rows and columns are shown, and strings and number formats written anew.
 
 use std::ops::Range;
 
 use super::{StandIns, is_symbol_font, number, put_offset, units, wide};
-use crate::documents::office::{Mended, look::Look};
+use crate::documents::office::{Mended, look::Look, number_formats};
 
 pub const STREAM: &str = "Workbook";
 const FILE_PASS: usize = 0x002F;
@@ -11,7 +11,6 @@ const FONT: usize = 0x0031;
 const CONTINUE: usize = 0x003C;
 const COLUMNS: usize = 0x007D;
 const SHEET: usize = 0x0085;
-const CELL_FORMAT: usize = 0x00E0;
 const STRINGS: usize = 0x00FC;
 const ROW: usize = 0x0208;
 const NUMBER_FORMAT: usize = 0x041E;
@@ -22,8 +21,7 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
     number::<2>(&stream, 4).filter(|version| *version == BIFF8)?;
     let (mut fonts, mut sheets, mut strings, mut end) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new(), 0);
     let workbook = &mut mended.workbook;
-    // Its cells are not read here, so any may have one.
-    workbook.has_fractions = true;
+    let mut formats = Vec::new();
     while let (Some(kind), Some(length)) = (number::<2>(&stream, end), number::<2>(&stream, end + 2)) {
         let (start, follows_strings) = (end + 4, strings.last().is_some_and(|last| last.end == end));
         end = start + length;
@@ -33,16 +31,18 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
             FONT => fonts.push(Look {
                 mark: Look::mark_numbered(number::<2>(body, 8)?),
                 is_symbol: is_symbol_font(&short_text(body, 14)?),
+                ..Look::default()
             }),
-            CELL_FORMAT if number::<2>(body, 4)? & 4 == 0 => workbook.take_in_format_number(number::<2>(body, 2)?),
-            NUMBER_FORMAT if number::<2>(body, 0)? >= 164 => {
-                workbook.take_in_format_code(body.get(5..)?.contains(&b'0'))
+            NUMBER_FORMAT => {
+                let code = units(body.get(5..)?, body[4] & 1 == 1);
+                formats.push((number::<2>(body, 0)?, String::from_utf16_lossy(&code)));
             }
             ROW => workbook.show(body.get_mut(12)?, 0x20),
-            // Those that are hidden up to the last column are merely unused.
-            COLUMNS if number::<2>(body, 2)? < 255 => workbook.show(body.get_mut(8)?, 0x01),
+            // Those that are hidden up to the last column are mostly unused.
+            COLUMNS if number::<2>(body, 2)? >= 255 => *body.get_mut(8)? &= !0x01,
+            COLUMNS => workbook.show(body.get_mut(8)?, 0x01),
             SHEET => {
-                sheets.push(start);
+                sheets.push(start..end);
                 if body.get(4)? & 3 != 0 {
                     workbook.take_in_hidden_sheet(&String::from_utf16_lossy(&short_text(body, 6)?));
                 }
@@ -54,19 +54,26 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
     }
     // No font has the index 4.
     fonts.insert(fonts.len().min(4), Look::default());
-    if fonts.iter().all(|font| *font == Look::default()) {
-        return Some(stream);
-    }
-    let (Some(first), Some(last)) = (strings.first(), strings.last()) else { return Some(stream) };
-    let old = first.start - 4..last.end;
+    // A workbook of numbers alone may have no strings.
+    let old =
+        strings.first().or(sheets.first())?.start - 4..strings.last().map_or(sheets.first()?.start - 4, |it| it.end);
     let mut table = Strings { rest: &[], records: strings.iter().map(|body| &stream[body.clone()]) };
-    let new = table.rewritten(&fonts, &mut mended.stand_ins)?;
-    for at in sheets {
+    let mut new = if strings.is_empty() { Vec::new() } else { table.rewritten(&fonts, &mut mended.stand_ins)? };
+    for (id, code) in number_formats::unrounded(formats) {
+        let code: Vec<u16> = code.encode_utf16().collect();
+        let body = wide(&[id as u16, code.len() as u16]).chain([1]).chain(wide(&code)).collect::<Vec<_>>();
+        new.extend(record(NUMBER_FORMAT, &body));
+    }
+    for Range { start: at, .. } in sheets {
         let offset = number::<4>(&stream, at)?;
         put_offset(&mut stream, at, (offset + new.len()).checked_sub(old.len())?)?;
     }
     stream.splice(old, new);
     Some(stream)
+}
+
+fn record(kind: usize, body: &[u8]) -> Vec<u8> {
+    [&(kind as u16).to_le_bytes(), &(body.len() as u16).to_le_bytes(), body].concat()
 }
 
 fn short_text(body: &[u8], at: usize) -> Option<Vec<u16>> {
@@ -84,13 +91,11 @@ struct Strings<'a, Records> {
 impl<'a, Records: Iterator<Item = &'a [u8]>> Strings<'a, Records> {
     /// Each string gets records of its own.
     fn rewritten(&mut self, fonts: &[Look], stand_ins: &mut StandIns) -> Option<Vec<u8>> {
-        let record = |kind: usize, body: &[u8]| {
-            [&(kind as u16).to_le_bytes(), &(body.len() as u16).to_le_bytes(), body].concat()
-        };
         let counts = self.bytes(8)?;
         let mut table = record(STRINGS, &counts);
         for _ in 0..number::<4>(&counts, 4)? {
-            let (mut text, runs) = self.string()?;
+            // Some programs count one too many.
+            let Some((mut text, runs)) = self.string() else { break };
             stand_ins.exchange_in_cell(&mut text, &runs, fonts);
             let mut head = [&(text.len() as u16).to_le_bytes()[..], &[1]].concat();
             for part in text.chunks(MAX_RECORD_UNITS).chain(text.is_empty().then_some(&[][..])) {

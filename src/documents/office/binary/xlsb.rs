@@ -1,33 +1,45 @@
-//! The parts of a binary workbook of Excel 2007 and later [MS-XLSB], changed in place.
+//! The parts of a binary workbook of Excel 2007 and later [MS-XLSB].
 
 use super::{is_symbol_font, number, units, wide};
-use crate::documents::office::{Mended, look::Look};
+use crate::documents::office::{Mended, look::Look, number_formats};
 
 const ROW: usize = 0;
 const STRING: usize = 19;
 const FONT: usize = 43;
 const NUMBER_FORMAT: usize = 44;
-const CELL_FORMAT: usize = 47;
 const COLUMNS: usize = 60;
 const SHEET: usize = 156;
 
-/// The part with the styles fills `fonts`, so it comes first.
-pub fn mend(mut part: &mut [u8], fonts: &mut Vec<Look>, mended: &mut Mended) -> Option<()> {
-    let workbook = &mut mended.workbook;
-    // Its cells are not read here, so any may have one.
-    workbook.has_fractions = true;
-    while !part.is_empty() {
-        let (kind, length) = (varying_number(&mut part)?, varying_number(&mut part)?);
-        let body = part.split_off_mut(..length)?;
+pub fn mend_styles(part: &mut Vec<u8>, fonts: &mut Vec<Look>) -> Option<()> {
+    let (mut rest, mut formats) = (&mut part[..], Vec::new());
+    while let Some((kind, body)) = next_record(&mut rest) {
         match kind {
             FONT => fonts.push(Look {
                 mark: Look::mark_numbered(number::<2>(body, 6)?),
                 is_symbol: is_symbol_font(&text(body, 21)?),
+                ..Look::default()
             }),
-            CELL_FORMAT if number::<2>(body, 0)? != 0xFFFF => workbook.take_in_format_number(number::<2>(body, 2)?),
-            NUMBER_FORMAT => workbook.take_in_format_code(text(body, 2)?.contains(&b'0'.into())),
+            NUMBER_FORMAT => formats.push((number::<2>(body, 0)?, String::from_utf16_lossy(&text(body, 2)?))),
+            _ => {}
+        }
+    }
+    for (id, code) in number_formats::unrounded(formats) {
+        let code: Vec<u16> = code.encode_utf16().collect();
+        let length = 6 + 2 * code.len();
+        part.extend([NUMBER_FORMAT as u8, length as u8 | 0x80, (length >> 7) as u8]);
+        part.extend(wide(&[id as u16, code.len() as u16, 0]).chain(wide(&code)));
+    }
+    Some(())
+}
+
+pub fn mend(mut part: &mut [u8], fonts: &[Look], mended: &mut Mended) -> Option<()> {
+    let workbook = &mut mended.workbook;
+    while let Some((kind, body)) = next_record(&mut part) {
+        match kind {
             ROW => workbook.show(body.get_mut(11)?, 0x10),
-            COLUMNS if number::<4>(body, 4)? < 16383 => workbook.show(body.get_mut(16)?, 0x01),
+            // Those that are hidden up to the last column are mostly unused.
+            COLUMNS if number::<4>(body, 4)? >= 16383 => *body.get_mut(16)? &= !0x01,
+            COLUMNS => workbook.show(body.get_mut(16)?, 0x01),
             SHEET if number::<4>(body, 0)? != 0 => {
                 workbook.take_in_hidden_sheet(&String::from_utf16_lossy(&text(body, 12 + 2 * text(body, 8)?.len())?));
             }
@@ -41,6 +53,11 @@ pub fn mend(mut part: &mut [u8], fonts: &mut Vec<Look>, mended: &mut Mended) -> 
         }
     }
     Some(())
+}
+
+fn next_record<'a>(part: &mut &'a mut [u8]) -> Option<(usize, &'a mut [u8])> {
+    let (kind, length) = (varying_number(part)?, varying_number(part)?);
+    Some((kind, part.split_off_mut(..length)?))
 }
 
 /// Seven bits to a byte, in four bytes at most.
