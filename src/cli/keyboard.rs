@@ -6,6 +6,7 @@ use anyhow::Result;
 use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::{Behavior, Config, DefaultEditor, error::ReadlineError};
 
+use super::signals::Signals;
 use crate::pool;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +35,14 @@ impl Keyboard {
         Self { editor: None, terminal: termios::tcgetattr(io::stdin()).ok(), is_reading: false }
     }
 
-    pub async fn read(&mut self, asking: Asking) -> Result<Typed> {
+    pub async fn read(&mut self, asking: Asking, signals: &mut Signals) -> Result<Typed> {
+        tokio::select! {
+            typed = self.read_line(asking) => typed,
+            () = signals.next() => Ok(Typed::Interrupt),
+        }
+    }
+
+    async fn read_line(&mut self, asking: Asking) -> Result<Typed> {
         // An abandoned read still has the input.
         if std::mem::replace(&mut self.is_reading, true) {
             return Ok(Typed::End);

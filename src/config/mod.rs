@@ -19,7 +19,7 @@ pub use pattern::Pattern;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;
 pub use settings::{ENV_FILE, MAX_ROLLOUTS, PROFILE_SETTINGS, SETTINGS, Settings};
-pub use values::{ApiProtocol, MinerUMode, PageReader, SAMPLING_PARAMETERS, VotingMethod, with_home};
+pub use values::{ApiProtocol, MinerUMode, PageReader, SAMPLING_PARAMETERS, VotingMethod, url, with_home};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {

@@ -177,10 +177,17 @@ impl Builder {
             return Err(refuse(&"it is where other runs keep their files"));
         }
         std::fs::create_dir_all(&workspace).map_err(|why| refuse(&why))?;
-        if !equipment.sandboxes.abilities.namespaces
-            && let Some(held) = equipment.reach.protected_within(&workspace).filter(|it| it.exists())
+        if let Some(held) = equipment.exposed_within(&workspace) {
+            return Err(refuse(&format!(
+                "commands could read {}, since this host allows no namespaces to hide it in. Move it out, choose a \
+                 folder below as the workspace, or accept that with --allow-read",
+                held.display()
+            )));
+        }
+        if let Some(held) =
+            equipment.reach.protected_within(&workspace).filter(|it| equipment.sandboxes.cannot_mask() && it.exists())
         {
-            tracing::warn!("commands can read {}, which lies in the workspace", held.display());
+            tracing::warn!("commands can read and change {}, which lies in the workspace", held.display());
         }
         let profile = equipment.profiles.for_model(&equipment.default_model).map_err(SetupError::from)?;
         Ok(Agent {

@@ -98,7 +98,7 @@ impl Bibliography {
 
     /// BibTeX reads an entry after a `%`, unless the other lines of it have one too.
     fn pass_comment(&mut self, cursor: &mut Cursor, spot: &Spot) {
-        cursor.at = cursor.text.len() - cursor.rest().trim_start_matches(['%', ' ', '\t']).len();
+        cursor.at += cursor.rest().find(['@', '\n', '\r']).unwrap_or(cursor.rest().len());
         let (mut ahead, entries, commented) = (cursor.clone(), self.entries.len(), self.commented.len());
         let is_read = !self.is_for_biber && cursor.rest().starts_with('@') && self.entry(&mut ahead, spot).is_ok();
         if is_read && self.commented.len() == commented && self.entries.len() > entries {

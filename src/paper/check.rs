@@ -24,7 +24,9 @@ pub struct Parsed {
 impl Parsed {
     pub fn new(project: &Project, root: Option<&str>) -> Self {
         let document = Document::parse(project, root);
-        let uses_biber = document.options_of("biblatex").is_some();
+        let uses_biber = document
+            .options_of("biblatex")
+            .is_some_and(|options| !options.iter().any(|it| it.replace(' ', "").starts_with("backend=bibtex")));
         let mut bibliography = Bibliography::new(uses_biber);
         let mut seen = HashSet::new();
         let all = project.texts.keys().filter(|path| !document.names_a_bibliography && extension(path) == "bib");

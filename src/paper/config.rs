@@ -92,8 +92,7 @@ fn filled(text: &Option<String>) -> Option<&str> {
 }
 
 fn url(name: &str, text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| format!("{name} must be a URL that starts with http:// or https://"))
+    crate::config::url(text).map_err(|why| format!("{name}: {why}"))
 }
 
 fn without_a_password(text: &str) -> String {

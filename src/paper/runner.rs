@@ -14,7 +14,6 @@ use crate::{
 };
 
 const TIMED_OUT: i32 = 124;
-const MAX_COMMAND_BYTES: usize = 130_000;
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// For copying, beside the command's own time.
 const RUNNER_PATIENCE: Duration = Duration::from_secs(30);
@@ -62,7 +61,7 @@ impl Order {
 
     /// In a sandbox whose workspace is `root`. Of each stream, the last `kept_bytes` come back.
     pub async fn run_in(&self, sandbox: &Sandbox, root: &Path, kept_bytes: u64) -> Result<Executed, RunError> {
-        if self.command.trim().is_empty() || self.command.len() > MAX_COMMAND_BYTES || self.command.contains('\0') {
+        if self.command.trim().is_empty() || self.command.len() > Command::MAX_BYTES || self.command.contains('\0') {
             return Err(RunError::Refused("a command is text of 1 to 130,000 bytes".to_owned()));
         }
         let within = self.working_subdir.as_deref().map(str::trim).filter(|path| !["", ".", "./", "/"].contains(path));

@@ -119,6 +119,11 @@ impl Sandboxes {
         self.options.confine
     }
 
+    /// Whether confined commands see all that is in their workspace. Landlock alone cannot hide part of a folder.
+    pub fn cannot_mask(&self) -> bool {
+        cfg!(target_os = "linux") && self.confines() && self.can_run_commands() && !self.abilities.namespaces
+    }
+
     pub fn has_network(&self) -> bool {
         self.options.network
     }

@@ -29,6 +29,11 @@ pub struct Command {
     pub terminal: bool,
 }
 
+impl Command {
+    /// Linux allows 128 KiB for one word.
+    pub const MAX_BYTES: usize = 130_000;
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Exit {
     Code(i32),

@@ -16,8 +16,6 @@ use crate::{
 };
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 30.0;
-/// Linux allows 128 KiB for one argument.
-const MAX_COMMAND_BYTES: usize = 130_000;
 /// How long output may trail the shell's exit before its writer counts as a background job.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 const KILL_PATIENCE: Duration = Duration::from_secs(2);
@@ -43,7 +41,7 @@ impl Tool for Bash {
     type Arguments = Arguments;
 
     async fn call(&self, arguments: Arguments, context: &Arc<ToolContext>) -> Called {
-        if arguments.command.len() > MAX_COMMAND_BYTES {
+        if arguments.command.len() > Command::MAX_BYTES {
             return mistake("The command is too long. Write it to a file, and run the file.");
         }
         let (began, sleeps) =

@@ -31,7 +31,7 @@ pub struct Job {
     pub folder: PathBuf,
     file: PathBuf,
     pub original: String,
-    is_new: bool,
+    pub is_new: bool,
     _lock: File,
 }
 

@@ -18,11 +18,15 @@ impl Optimiser for Sweep {
     async fn search<A: Adapter>(&self, lab: &mut Lab<'_, A>) -> Result<(), Halt> {
         let (mut beaten, mut barren) = (HashSet::new(), 0);
         for round in 0.. {
-            let edits: Vec<_> = lab.edits().into_iter().filter(|edit| !beaten.contains(&edit.reason)).collect();
+            let mut edits: Vec<_> = lab.edits().into_iter().filter(|edit| !beaten.contains(&edit.reason)).collect();
             if edits.is_empty() || barren == ROUNDS_WITHOUT_GAIN {
                 break;
             }
             let spare = lab.affordable().saturating_sub(lab.cost_of_a_challenge()) as usize;
+            // The budget of a stored tuning may be from a release that knew fewer edits.
+            if round == 0 {
+                edits.truncate((spare / least_for(1)).max(1));
+            }
             if spare < least_for(edits.len()) {
                 return Err(Halt::Budget);
             }

@@ -11,6 +11,8 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, Metadata, MetadataExt, Permissions, PermissionsExt},
 };
+use grep_regex::RegexMatcherBuilder;
+use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
 use sha2::{Digest, Sha256};
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -62,7 +64,8 @@ impl Fork {
         std::fs::create_dir_all(&root)?;
         let to = Dir::open_ambient_dir(&root, ambient_authority())?;
         for (path, stamp) in &listing {
-            put((&from, origin, path), stamp, (&to, &root, path)).map_err(|error| at(path, &error))?;
+            put((&from, origin, path), stamp, (&to, &root, path), MAX_READDRESSED_BYTES)
+                .map_err(|error| at(path, &error))?;
         }
         Ok(Self { at_first: [listing, open(&root, &hidden)?.1], root, origin: origin.to_owned(), hidden })
     }
@@ -118,7 +121,7 @@ impl Fork {
             let beside = path.with_added_extension(format!("rollout-{:06x}", fastrand::u32(..1 << 24)));
             if let Some(stamp) = now.get(path) {
                 path.parent().map(|parent| to.create_dir_all(parent)).transpose().map_err(|error| at(path, &error))?;
-                put((&from, &self.root, path), stamp, (&to, &self.origin, &beside))
+                put((&from, &self.root, path), stamp, (&to, &self.origin, &beside), MAX_BYTES)
                     .map_err(|error| at(path, &error))?;
                 if is_free {
                     to.rename(&beside, &to, path).map_err(|error| at(path, &error))?;
@@ -158,6 +161,16 @@ fn moved(content: Vec<u8>, old: &Path, new: &Path) -> Vec<u8> {
         Ok(text) if !text.contains('\0') => readdressed(text, old, new).into(),
         _ => content,
     }
+}
+
+/// Whether a text file holds the path. This spares reading large files into memory for nothing.
+fn names(file: impl io::Read, path: &Path) -> io::Result<bool> {
+    let matcher =
+        RegexMatcherBuilder::new().fixed_strings(true).build(&path.to_string_lossy()).map_err(io::Error::other)?;
+    let (mut searcher, mut is_named) =
+        (SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).build(), false);
+    searcher.search_reader(matcher, file, sinks::Bytes(|_, _| Ok(!std::mem::replace(&mut is_named, true))))?;
+    Ok(is_named)
 }
 
 fn at(path: &Path, error: &io::Error) -> io::Error {
@@ -212,6 +225,7 @@ fn put(
     (from, old_root, source): (&Dir, &Path, &Path),
     stamp: &Stamp,
     (to, new_root, target): (&Dir, &Path, &Path),
+    most_readdressed: u64,
 ) -> io::Result<()> {
     match stamp {
         Stamp::Folder { mode } => to.create_dir(target).and_then(|()| set_folder_mode(to, target, *mode)),
@@ -222,7 +236,7 @@ fn put(
         Stamp::File { bytes, modified, mode, .. } => {
             let mut file = to.open_with(target, cap_std::fs::OpenOptions::new().write(true).create_new(true))?;
             file.set_permissions(Permissions::from_mode(*mode))?;
-            if *bytes <= MAX_READDRESSED_BYTES {
+            if *bytes <= MAX_READDRESSED_BYTES || (*bytes <= most_readdressed && names(from.open(source)?, old_root)?) {
                 file.write_all(&moved(from.read(source)?, old_root, new_root))?;
             } else {
                 io::copy(&mut from.open(source)?, &mut file)?;

@@ -149,7 +149,7 @@ fn a_workspace_that_holds_the_env_file_does_not_show_it() {
     fs::create_dir(it.home.join("tmp")).unwrap();
     let temp = it.home.join("tmp").display().to_string();
     let it = it.env("TMPDIR", &temp);
-    let ran = it.run("run Look --workspace-root .", look);
+    let ran = it.run("run Look --workspace-root . --allow-read api_runs", look);
     let results = texts(&last_request(&it), "tool");
     lacks(&results[..2].concat(), "hidden-words");
     has(&results[2], "open-words");
@@ -158,6 +158,24 @@ fn a_workspace_that_holds_the_env_file_does_not_show_it() {
     if !ran.exits(0).contains("commands can read") {
         lacks(&results[2], "hidden-words");
         assert_eq!(fs::read(it.home.join(".env")).unwrap(), b"NOTE=hidden-words");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_host_that_cannot_mask_refuses_a_workspace_with_its_key() {
+    let forbid = r#"for kind in user mnt; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done; exec "$@""#;
+    let script = format!(r#"unshare -Ur true && set -- unshare -Ur sh -c '{forbid}' sh "$@"; exec "$@""#);
+    let it = setup().file(".env", "SERPER_KEY=service-key-8f14e45fceea");
+    it.backend.script([say("ok")]);
+    for (flags, code) in [(".", 2), (". --allow-read .env", 0), ("below", 0)] {
+        let rhea = it.program(&format!("run Look --workspace-root {flags}"));
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, "sh"]).arg(rhea.get_program()).args(rhea.get_args()).current_dir(&it.home);
+        let ran =
+            shell.env_clear().envs(rhea.get_envs().filter_map(|(name, value)| Some((name, value?)))).output().unwrap();
+        let said = String::from_utf8_lossy(&ran.stderr);
+        assert_eq!((ran.status.code(), said.contains("commands could read")), (Some(code), code == 2), "{said}");
     }
 }
 

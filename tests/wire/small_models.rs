@@ -84,6 +84,8 @@ fn files_are_guarded_and_a_failure_is_not_passed_off_as_success() {
         rhea.ask([fenced(command), fenced("true"), say("x")], task(&rhea, words)).text();
         assert_eq!(rhea.read("a.txt"), b"kept\n");
     }
+    let reply = rhea.ask([fenced("rm a.txt"), say("Use rm a.txt.")], task(&rhea, "How would I delete a.txt?"));
+    assert_eq!((reply.ending().1, rhea.read("a.txt")), ("result", b"kept\n".to_vec()));
     let reply = rhea.ask([fenced("cp no b"), say("Done.")], task(&rhea, "Copy it."));
     has(&last_words(&rhea), "The files are: a.txt.");
     assert_eq!(reply.ending(), ("length", "rule_limit"));

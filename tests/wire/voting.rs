@@ -110,9 +110,13 @@ fn a_copy_that_keeps_its_date_and_a_folders_mode_are_changes_too() {
 #[test]
 fn a_path_that_a_rollout_wrote_down_leads_to_the_real_workspace() {
     let rhea = start();
-    let steps = rollouts(&[("pwd > here; chmod 444 here", "x"), ("pwd > here", "x")], "");
+    let steps = rollouts(
+        &[("pwd > here; chmod 444 here; (seq 300000; pwd) > long", "x"), ("pwd > here; (seq 300000; pwd) > long", "x")],
+        "",
+    );
     rhea.ask(steps, json!({"voting-rollouts": 2, "seed": 0, "workspace-root": rhea.work})).text();
     assert_eq!(rhea.read("here"), format!("{}\n", rhea.work.display()).as_bytes());
+    assert!(rhea.read("long").ends_with(&rhea.read("here")));
 }
 
 #[test]

@@ -60,7 +60,7 @@ pub async fn run(flags: Flags, environment: Environment) -> Result<ExitCode> {
     }
     let mut ending = ExitCode::SUCCESS;
     while !sitting.signals.must_end {
-        match sitting.read(Asking::FollowUp).await? {
+        match sitting.keyboard.read(Asking::FollowUp, &mut sitting.signals).await? {
             Typed::Line(line) if !line.trim().is_empty() => ending = sitting.say(line).await?,
             Typed::Line(_) => {}
             Typed::Interrupt | Typed::End => break,
@@ -70,13 +70,6 @@ pub async fn run(flags: Flags, environment: Environment) -> Result<ExitCode> {
 }
 
 impl Sitting {
-    async fn read(&mut self, asking: Asking) -> Result<Typed> {
-        tokio::select! {
-            typed = self.keyboard.read(asking) => Ok(typed?),
-            () = self.signals.next() => Ok(Typed::Interrupt),
-        }
-    }
-
     async fn say(&mut self, message: String) -> Result<ExitCode> {
         let (project, config) = (read(&self.flags.folder)?, self.studio.own_config().map_err(Error::msg)?);
         let (memory, history) = (Memory::new("", &project, &Parsed::new(&project, None)), self.history.clone());
@@ -136,7 +129,7 @@ impl Sitting {
             }
             if !accepts_all {
                 eprintln!("Accept? y (yes), n (no), a (all), q (no more)");
-                let answer = if let Typed::Line(line) = self.read(Asking::Answer).await? {
+                let answer = if let Typed::Line(line) = self.keyboard.read(Asking::Answer, &mut self.signals).await? {
                     line.trim().to_lowercase()
                 } else {
                     "q".to_owned()

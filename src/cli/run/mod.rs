@@ -100,20 +100,13 @@ impl Session {
             code = self.attend(conversation.start(task)).await?;
         }
         while chats && !self.signals.must_end {
-            match self.read(Asking::FollowUp).await? {
+            match self.keyboard.read(Asking::FollowUp, &mut self.signals).await? {
                 Typed::Line(line) if line.trim().is_empty() => {}
                 Typed::Line(line) => code = self.attend(conversation.start(line)).await?,
                 Typed::Interrupt | Typed::End => break,
             }
         }
         Ok(code)
-    }
-
-    async fn read(&mut self, asking: Asking) -> Result<Typed> {
-        tokio::select! {
-            typed = self.keyboard.read(asking) => typed,
-            () = self.signals.next() => Ok(Typed::Interrupt),
-        }
     }
 
     async fn attend(&mut self, mut run: Run) -> Result<u8> {
@@ -130,7 +123,7 @@ impl Session {
                 },
                 Some((question, reply)) = self.questions.recv() => {
                     self.screen.ask(&question);
-                    match self.read(Asking::Answer).await? {
+                    match self.keyboard.read(Asking::Answer, &mut self.signals).await? {
                         Typed::Line(answer) => drop(reply.send(answer)),
                         Typed::Interrupt => run.cancel(),
                         Typed::End => {}

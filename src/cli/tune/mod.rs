@@ -129,7 +129,7 @@ impl TuneFlags {
         };
         let least = splits.least_evaluations(self.repeats) + optimiser.least_evaluations(adapter, &job.original);
         ensure!(
-            budget.evaluations >= least,
+            budget.evaluations >= least || !job.is_new,
             "with these tasks and repeats, trying one change and the test take {least} evaluations; raise \
              --max-evaluations"
         );

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::SetupError;
+use super::{Equipment, SetupError};
 use crate::{
     config::{self, AgentFlags, ENV_FILE, Reach, Switch},
     sandbox::{self, Sandboxes},
@@ -42,6 +42,20 @@ pub fn confinement(
     let limits = sandbox::Limits { memory_mib: flags.command_memory, tasks: flags.command_processes };
     let options = sandbox::Options { confine, network, passed_variables: flags.pass_env.clone(), own_ports, limits };
     Ok((reach.clone(), Arc::new(Sandboxes::new(options, reach))))
+}
+
+impl Equipment {
+    /// Keys or other runs that commands would find in this workspace.
+    pub fn exposed_within(&self, workspace: &Path) -> Option<&Path> {
+        let has_a_key = |text: String| self.settings.secrets.iter().any(|key| text.contains(key.expose()));
+        let is_private = |path: &Path| match path.ends_with(ENV_FILE) {
+            true => config::read_text(path).is_ok_and(has_a_key),
+            false => path.exists(),
+        };
+        let mut held = self.reach.protected.iter().filter(|path| path.starts_with(workspace));
+        let exposed = held.find(|path| !self.reach.readable.contains(path) && is_private(path))?;
+        self.sandboxes.cannot_mask().then_some(exposed)
+    }
 }
 
 pub fn existing(flag: &str, paths: &[PathBuf]) -> Result<Vec<PathBuf>, SetupError> {

@@ -60,7 +60,8 @@ pub fn load(path: &Path) -> Result<Vec<ServerConfig>, ConfigError> {
 
 impl Entry {
     fn resolve(mut self, name: &str) -> Result<ServerConfig, String> {
-        for key in self.others.keys() {
+        // Without either, it is that which must be told.
+        for key in self.others.keys().filter(|_| self.command.is_some() || self.url.is_some()) {
             if let Some(meant) = KEYS.iter().find(|it| strsim::damerau_levenshtein(it, &key.to_lowercase()) <= 1) {
                 return Err(format!("`{key}` is unknown; did you mean `{meant}`?"));
             }

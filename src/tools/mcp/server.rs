@@ -5,10 +5,11 @@ use std::{process::Stdio, sync::Arc, time::Duration};
 use rmcp::{
     RoleClient, ServiceError, ServiceExt,
     model::{CallToolRequestParams, CallToolResult, Tool},
-    service::RunningService,
+    service::{ClientInitializeError, RunningService},
     transport::{
-        StreamableHttpClientTransport, async_rw::AsyncRwTransport,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport,
+        async_rw::AsyncRwTransport,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -44,6 +45,16 @@ impl Drop for Process {
         let group = self.0.id().and_then(|pid| Pid::from_raw(pid as i32));
         group.into_iter().for_each(|group| _ = kill_process_group(group, Signal::KILL));
     }
+}
+
+/// The library's error does not lead on to the HTTP client's, which has the reason.
+fn cause(error: ClientInitializeError) -> String {
+    if let ClientInitializeError::TransportError { error, .. } = &error
+        && let Some(StreamableHttpError::<reqwest::Error>::Client(error)) = error.error.downcast_ref()
+    {
+        return http::innermost(error).to_string();
+    }
+    error.to_string()
 }
 
 impl McpServer {
@@ -114,7 +125,7 @@ impl McpServer {
                     client,
                     StreamableHttpClientTransportConfig::with_uri(url.as_str()),
                 );
-                Ok(Connection { service: ().serve(transport).await?, _process: None })
+                Ok(Connection { service: ().serve(transport).await.map_err(cause)?, _process: None })
             }
         }
     }
