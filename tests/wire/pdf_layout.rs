@@ -158,3 +158,53 @@ fn amounts_that_are_drawn_first_find_their_labels() {
 fn letters_that_are_set_apart_stay_words_and_numbers() {
     has(&read(format!("2 Tc {}", at(10, (72, 700), "INVOICE 10452 OF 2025"))), "INVOICE 10452 OF 2025");
 }
+
+/// Cells of 100 by 16 points, with words set left and figures set right, as a spreadsheet prints them.
+fn sheet(rows: &[(u32, [&str; 3])]) -> String {
+    let cell = |(y, column, text): (u32, u32, &str)| {
+        let indent = if text.starts_with(char::is_numeric) { 97 - 6 * text.len() as u32 } else { 2 };
+        at(10, (72 + 100 * column + indent, y), text)
+    };
+    rows.iter().flat_map(|(y, row)| (0..).zip(row).map(|(column, text)| (*y, column, *text))).map(cell).collect()
+}
+
+#[test]
+fn a_figure_stays_under_its_heading() {
+    let page = sheet(&[
+        (700, ["Account", "Current", ""]),
+        (684, ["Item", "Debit", "Credit"]),
+        (668, ["Cash", "900", ""]),
+        (652, ["Stock", "100", "200"]),
+        (604, ["Loans", "", "600"]),
+    ]);
+    has(&read(page), "|Item|Debit|Credit|\n|Cash|900||\n|Stock|100|200|\n|Loans||600|");
+    let rows = [["tool", "in ms", "in ms"], ["grep", "", "is ms"], ["sed", "is ms", "is ms"], ["ack", "", "is ms"]];
+    has(&read(sheet(&[0, 1, 2, 3].map(|row| (700 - 16 * row, rows[row as usize])))), "|grep||is ms|");
+}
+
+#[test]
+fn a_wrapped_cell_that_is_drawn_last_is_whole() {
+    let frames = [(696, 16), (680, 16), (652, 28), (636, 16)]
+        .iter()
+        .flat_map(|(y, height)| [72, 172, 272].map(|x| format!("{x} {y} 100 {height} re S ")));
+    let rows = [
+        (700, ["Part", "Use", "Count"]),
+        (684, ["Nut", "Any", "1"]),
+        (656, ["Plug", "", "2"]),
+        (640, ["Pin", "Any", "3"]),
+    ];
+    let wrapped = at(10, (174, 668), "Not approved for") + &at(10, (174, 656), "outdoor use");
+    has(&read(frames.collect::<String>() + &sheet(&rows) + &wrapped), "|Plug|Not approved for outdoor use|2|");
+}
+
+#[test]
+fn two_columns_that_are_centred_on_each_other_are_read_in_turn() {
+    let lines = [(72, 700, "Before"), (72, 686, "Slow"), (72, 672, "Dear"), (300, 693, "After"), (300, 679, "Fast")];
+    has(&read(lines.map(|(x, y, text)| at(10, (x, y), text)).concat()), "Before\nSlow\nDear\n\nAfter\nFast");
+}
+
+#[test]
+fn what_lies_beyond_the_page_is_left_out() {
+    let result = read(prose("Brest") + "BT /F 10 Tf 500 300 Td [(Shown) -20000 (Cropped)] TJ ET");
+    assert!(result.contains("Shown") && !result.contains("Cropped"), "{result}");
+}

@@ -105,18 +105,22 @@ impl<'a> Device<'a> for Marks<'_> {
         let [a, b, c, d, ..] = (props.transform * first.transform()).as_coeffs().map(|it| it * 1000.0);
         let (along, up) = (Vec2::new(a, b), Vec2::new(c, d));
         let size = along.normalize().cross(up).abs();
-        let is_seen = |origin: Point| clip.contains(origin) || clip.contains(origin + 0.5 * (along + up));
-        let shows = glyphs.iter().any(|glyph| is_seen(props.transform * glyph.transform() * Point::ZERO));
-        if !shows || !size.is_normal() {
+        let is_within = |area: Rect, placed: Affine| {
+            let origin = props.transform * placed * Point::ZERO;
+            area.contains(origin) || area.contains(origin + 0.5 * (along + up))
+        };
+        if !glyphs.iter().any(|glyph| is_within(clip, glyph.transform())) || !size.is_normal() {
             return;
         }
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         let angle = angle_of(if is_vertical { -up } else { along });
         let slant = (upright(angle) * along.to_point()).to_vec2();
         let level = if is_vertical { Affine::IDENTITY } else { Affine::skew(0.0, -slant.y / slant.x) };
-        let mut drawn_y = self.last_y;
+        let (mut drawn_y, page) = (self.last_y, self.clips[0].inflate(1.0, 1.0));
         let (turn, letters) = (level * upright(angle) * props.transform, self.letters(angle));
-        for glyph in glyphs.iter().take(MOST_LETTERS.saturating_sub(letters.len())) {
+        // What a cell or a plot cuts off is kept, since half a number is worse than none.
+        let shown = glyphs.iter().filter(|glyph| is_within(page, glyph.transform()));
+        for glyph in shown.take(MOST_LETTERS.saturating_sub(letters.len())) {
             let (place, text) = (turn * glyph.transform(), characters::of(glyph));
             let Point { x, mut y } = place * Point::ZERO;
             let advance = match &**glyph {

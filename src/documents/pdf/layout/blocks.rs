@@ -4,12 +4,14 @@
 use super::{
     Remark,
     phrases::Phrase,
-    row::{PROSE_WIDTH, Row, SAME_LINE},
+    row::{PROSE_WIDTH, Row, SAME_LINE, shares_wall},
 };
+use crate::text::pattern;
 
 /// Text that lies farther below what came before is a block of its own, such as a footer.
 const BLOCK_GAP: f64 = 6.0;
 const TALLEST_CELL: f64 = 15.0;
+const WRAPPED_CELL: f64 = 5.0;
 /// In rows, on either side.
 const NEIGHBOURS: usize = 8;
 /// In blocks. A plot may have any number of labels, and each is compared with these many.
@@ -45,6 +47,22 @@ pub fn arrange(phrases: Vec<Phrase<'_>>, remarks: Vec<Remark>) -> Vec<Block<'_>>
     });
     remarks.into_iter().for_each(|remark| place(&mut blocks, remark));
     blocks
+}
+
+/// Lines that were set side by side as cells, and made no table, are two columns of text.
+pub fn untangle(rows: &mut [Row]) {
+    // The parts of a formula or a plot are better read by their places.
+    let is_in_words = |row: &Row| row.phrases.iter().any(|it| !it.is_apart && pattern!(r"\p{L}{2}").is_match(&it.text));
+    for at in 1..rows.len() {
+        let (row, above) = (&rows[at], &rows[at.saturating_sub(LOOK_BACK)..at]);
+        let is_of_next_column = |it: &&Row| {
+            it.left() > row.right() && it.order().start > row.order().end && it.size == row.size && is_in_words(it)
+        };
+        let passed = above.iter().rev().take_while(is_of_next_column).count();
+        if is_in_words(row) {
+            rows[at - passed..=at].rotate_right(1);
+        }
+    }
 }
 
 /// Rows, cut wherever the drawing does not simply go on downwards.
@@ -101,10 +119,14 @@ fn fills_in(block: &Block, strip: &Block) -> bool {
         > 2 * strip.len().max(3);
     let has_place = |row: &&Row| {
         let at = block.partition_point(|it| it.y < row.y - SAME_LINE * row.size);
-        let Some(host) = block.get(at).filter(|host| host.is_level_with(row)) else { return false };
+        let near = &block[at.saturating_sub(NEIGHBOURS)..block.len().min(at + NEIGHBOURS)];
+        let Some(host) = block.get(at).filter(|host| host.is_level_with(row)) else {
+            // A spreadsheet draws its wrapped cells after all the others.
+            let is_inside = block[0].y < row.y && row.y < block[block.len() - 1].y + WRAPPED_CELL * row.size;
+            return is_inside && row.phrases.iter().all(|it| shares_wall(it, near)) && near.iter().all(Row::is_ruled);
+        };
         let is_free = row.phrases.iter().all(|new| host.phrases.iter().all(|old| !old.overlaps(new)));
         // Beside a column of text lies another, whose labels are level with its lines by chance.
-        let near = &block[at.saturating_sub(NEIGHBOURS)..block.len().min(at + NEIGHBOURS)];
         let text = near.iter().filter(|it| it.right() - it.left() > PROSE_WIDTH * it.size);
         let is_outside = !text.clone().any(|it| it.left() < row.right() && row.left() < it.right());
         let is_text = text.filter(|it| it.is_running_text()).count() > 1 || is_narrow_text(near);

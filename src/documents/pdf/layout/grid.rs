@@ -8,6 +8,7 @@ use super::{Rule, phrases::Phrase, prose, row::Row};
 const LARGEST_GRID: usize = 20_000;
 /// In lines.
 const TALLEST_ROW: usize = 12;
+const TALLEST_HEAD: usize = 3;
 /// No space is stretched so far.
 const WIDE_GAP: f64 = 3.0;
 /// In lines, on either side.
@@ -45,7 +46,13 @@ fn is_justified(lines: &[Row]) -> bool {
         let ends_in_word =
             line.phrases[line.phrases.len() - 1].text.ends_with(|end: char| !end.is_numeric() && !")%]".contains(end));
         let offset = (line.left() - spread[0].left()).abs() + (line.right() - spread[0].right()).abs();
-        ends_in_word && offset < 0.2 * line.size && !line.is_ruled()
+        // All its spaces are stretched, those after a sentence the most.
+        let has_close_words = line.phrases.array_windows().any(|[a, b]| {
+            a.text.ends_with(char::is_alphanumeric)
+                && (a.text.contains(' ') || b.text.contains(' '))
+                && b.left - a.right > line.size
+        });
+        ends_in_word && offset < 0.2 * line.size && !line.is_ruled() && !has_close_words
     };
     let in_mid_sentence = spread.iter().filter(|line| line.phrases[0].text.starts_with(char::is_lowercase)).count();
     2 * spread.iter().filter(is_flush).count() > spread.len().max(2) && 3 * in_mid_sentence > spread.len()
@@ -88,6 +95,8 @@ fn columns(lines: &[Row]) -> Vec<Range<f64>> {
             _ => {}
         }
     }
+    let figures = lines.iter().take(TALLEST_HEAD + 1).position(|line| line.phrases[1..].iter().any(is_a_figure));
+    let head = figures.unwrap_or(1).max(1);
     for at in (1..columns.len()).rev() {
         let phrases_in = |line: &Row, at: usize| line.phrases.iter().any(|it| touched(&columns, it) == (at..at + 1));
         let count = |test: &dyn Fn(&Row) -> bool| lines.iter().filter(|line| test(line)).count();
@@ -95,13 +104,15 @@ fn columns(lines: &[Row]) -> Vec<Range<f64>> {
         let crossing =
             count(&|line| line.phrases.iter().any(|it| it.left < columns[at - 1].end && it.right > columns[at].start));
         // A heading that is set left, over figures that are set right, is no column of its own.
-        let is_only_a_heading = phrases_in(&lines[0], at - 1) && count(&|line| phrases_in(line, at - 1)) == 1;
+        let wall =
+            |at: usize| lines.iter().flat_map(|it| &it.phrases).find(|it| touched(&columns, it) == (at..at + 1))?.wall;
+        let is_only_a_heading = parted == 0
+            && !lines[head..].iter().any(|line| phrases_in(line, at - 1))
+            && wall(at).is_none_or(|wall| wall < columns[at - 1].end);
         let is_walled = count(&|line| {
             line.phrases.array_windows().any(|[a, b]| b.is_ruled_off(a) && touched(&columns, b).start == at)
         }) > 0;
-        if (crossing > parted && !is_walled)
-            || (is_only_a_heading && lines[0].phrases.iter().all(|it| !touched(&columns, it).contains(&at)))
-        {
+        if (crossing > parted && !is_walled) || is_only_a_heading {
             columns[at - 1].end = columns.remove(at).end;
         }
     }
@@ -148,5 +159,9 @@ fn is_several(lines: &[Row]) -> bool {
 }
 
 fn has_figure(line: &Row) -> bool {
-    line.phrases.iter().any(|it| it.text.contains(char::is_numeric) && !it.text.contains(char::is_alphabetic))
+    line.phrases.iter().any(is_a_figure)
+}
+
+pub fn is_a_figure(phrase: &Phrase) -> bool {
+    phrase.text.contains(char::is_numeric) && !phrase.text.contains(char::is_alphabetic)
 }

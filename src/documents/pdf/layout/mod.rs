@@ -72,12 +72,14 @@ pub fn markdown(Sheet { mut letters, rules, remarks }: Sheet) -> String {
     let mended = strays::gathered(&letters, &phrases);
     let phrases = mended.as_ref().map_or(phrases, |letters| phrases::gather(letters, &rules));
     let mut parts = Vec::new();
-    for block in blocks::arrange(phrases, remarks) {
-        let mut rest = &block[..];
+    for mut block in blocks::arrange(phrases, remarks) {
+        let mut rest = &mut block[..];
         while !rest.is_empty() {
-            let (before, table, after) = tables::find(rest, &style, &rules);
-            parts.extend(style.paragraphs(before).into_iter().chain(table));
-            rest = after;
+            let (table, rows) = tables::find(rest, &style, &rules).unzip();
+            let rows = rows.unwrap_or(rest.len()..rest.len());
+            blocks::untangle(&mut rest[..rows.start]);
+            parts.extend(style.paragraphs(&rest[..rows.start]).into_iter().chain(table));
+            rest = &mut rest[rows.end..];
         }
     }
     parts.join("\n\n")

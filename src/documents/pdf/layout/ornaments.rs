@@ -17,7 +17,7 @@ pub fn close_up(letters: &mut [Letter]) {
         let usual = *gaps.select_nth_unstable_by(run.len() / 2 - 1, f64::total_cmp).1;
         // A formula and a row of digits have such gaps too, though no spaces.
         let is_all = |test: fn(char) -> bool| run.iter().all(|it| it.text.starts_with(test));
-        let is_a_word = (usual < 0.3 && is_all(char::is_alphabetic)) || (usual < 0.2 && is_all(char::is_alphanumeric));
+        let is_a_word = (usual < 0.3 && is_all(char::is_alphabetic)) || (usual < 0.16 && is_all(char::is_alphanumeric));
         if is_a_word || run.iter().any(Letter::is_space) {
             run.iter_mut().for_each(|letter| letter.right += usual * letter.size);
         }

@@ -52,7 +52,7 @@ impl Style {
         let is_same_kind = |a: &Row, b: &Row| {
             let (gap, is_listing) = ((b.y - a.y) / b.size, self.pitch(a).is_some());
             is_listing == self.pitch(b).is_some()
-                && gap < if is_listing { 2.0 * LINE_GAP } else { LINE_GAP }
+                && (0.0..if is_listing { 2.0 * LINE_GAP } else { LINE_GAP }).contains(&gap)
                 && (a.size / b.size).ln().abs() < 0.1
         };
         rows.chunk_by(is_same_kind).map(|rows| self.listing(rows).unwrap_or_else(|| self.paragraph(rows))).collect()

@@ -60,3 +60,8 @@ impl<'a> Row<'a> {
             && self.phrases.array_windows().all(|[a, b]| b.left - a.right < 1.5 * a.size)
     }
 }
+
+pub fn shares_wall(phrase: &Phrase, rows: &[Row]) -> bool {
+    let mut walls = rows.iter().flat_map(|row| &row.phrases).filter_map(|it| it.wall);
+    phrase.wall.is_some_and(|wall| walls.any(|other| (other - wall).abs() < 1.0))
+}

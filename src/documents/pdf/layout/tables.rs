@@ -1,6 +1,13 @@
 //! Which rows make a table.
 
-use super::{Rule, grid, phrases::Phrase, prose::Style, row::Row};
+use std::ops::Range;
+
+use super::{
+    Rule, grid,
+    phrases::Phrase,
+    prose::Style,
+    row::{Row, shares_wall},
+};
 use crate::text::pattern;
 
 /// A row needs one such gap to begin a table. In justified text, a space can be nearly as wide.
@@ -11,12 +18,8 @@ const MOST_LONE_LINES: usize = 4;
 /// In rows. This many above are enough to know the columns by.
 const LOOK_BACK: usize = 12;
 
-/// The rows before the first table, that table, and the rows after it.
-pub fn find<'a, 'b>(
-    rows: &'a [Row<'b>],
-    style: &Style,
-    rules: &[Rule],
-) -> (&'a [Row<'b>], Option<String>, &'a [Row<'b>]) {
+/// The first table, and its rows.
+pub fn find(rows: &[Row], style: &Style, rules: &[Rule]) -> Option<(String, Range<usize>)> {
     let mut start = 0;
     while start < rows.len() {
         let end = start + length(&rows[start..], style);
@@ -25,11 +28,11 @@ pub fn find<'a, 'b>(
             |row: &&Row| row.order().start > rows[start].order().start && rows[start].y - row.y < ROW_GAP * row.size;
         let first = start - rows[..start].iter().rev().take_while(is_in_head).count();
         if let Some(table) = (end > start).then(|| grid::markdown(&rows[first..end], rules)).flatten() {
-            return (&rows[..first], Some(table), &rows[end..]);
+            return Some((table, first..end));
         }
         start = end.max(start + 1);
     }
-    (rows, None, &[])
+    None
 }
 
 fn has_cells(row: &Row, style: &Style) -> bool {
@@ -62,7 +65,13 @@ fn length(rows: &[Row], style: &Style) -> usize {
             && row.phrases.iter().all(|it| it.wall.is_none())
             && full.phrases[0].wall.is_some();
         let follows_page_number = at == 1 && gap > 2.0 && row.phrases.len() > 2 && is_a_running_head(full);
-        if gap > ROW_GAP || follows_page_number || leaves_the_rules || (row.size / full.size).ln().abs() > 0.25 {
+        let resized = (row.size / full.size).ln().abs();
+        // Blank rows, wide padding and small headings do not end a table whose figures go on in its columns.
+        let goes_on = || {
+            let next = rows[at..].iter().take(2).find(|it| it.phrases.len() > 1);
+            resized < 0.5 && next.is_some_and(|it| has_cells(it, style) && has_figures_under(it, above))
+        };
+        if follows_page_number || leaves_the_rules || ((gap > ROW_GAP || resized > 0.25) && !goes_on()) {
             break;
         } else if has_cells(row, style) {
             // After a break, it may be the next table.
@@ -89,9 +98,9 @@ fn is_a_running_head(row: &Row) -> bool {
     matches!(&row.phrases[..], [a, b] if is_a_number(a) != is_a_number(b) && a.text.len() + b.text.len() > 15)
 }
 
-fn shares_wall(phrase: &Phrase, above: &[Row]) -> bool {
-    let mut walls = above.iter().flat_map(|row| &row.phrases).filter_map(|it| it.wall);
-    phrase.wall.is_some_and(|wall| walls.any(|other| (other - wall).abs() < 1.0))
+fn has_figures_under(row: &Row, above: &[Row]) -> bool {
+    let is_in_a_column = |it: &Phrase| above.iter().flat_map(|row| &row.phrases).any(|other| it.lines_up_with(other));
+    row.phrases.iter().all(is_in_a_column) && row.phrases[1..].iter().all(grid::is_a_figure)
 }
 
 fn fits_under(row: &Row, above: &[Row]) -> bool {
