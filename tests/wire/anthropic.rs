@@ -5,7 +5,7 @@ fn server() -> Setup {
 }
 
 /// A stream in which each block's text comes in two deltas.
-fn turn(blocks: &[Value], stop_reason: &str) -> Step {
+pub fn turn(blocks: &[Value], stop_reason: &str) -> Step {
     let usage = json!({"input_tokens": 100, "cache_read_input_tokens": 2000, "cache_creation_input_tokens": 300});
     let mut frames = vec![json!({"type": "message_start", "message": {"content": [], "usage": usage}})];
     for (index, block) in blocks.iter().enumerate() {
@@ -35,11 +35,11 @@ fn text(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
 
-fn answer(words: &str) -> Step {
+pub fn answer(words: &str) -> Step {
     turn(&[text(words)], "end_turn")
 }
 
-fn using(id: &str, name: &str, path: &str) -> Value {
+pub fn using(id: &str, name: &str, path: &str) -> Value {
     json!({"type": "tool_use", "id": id, "name": name, "input": {"path": path}})
 }
 

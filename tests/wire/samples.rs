@@ -1,16 +1,31 @@
-//! What earlier releases stored must still open. A folder of `tests/samples/` is never changed: a new version of a
-//! format gets a new one.
+//! What earlier releases stored must still open, and what only others read must keep its fields. A folder of
+//! `tests/samples/` is never changed: further samples, or a new version of a format, get a new one.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use crate::{runs_api::ids, support::*, tune};
+use crate::{anthropic, runs_api::ids, support::*, tune};
 
 /// Where the samples were written.
 const THEIR_HOME: &str = "/srv/rhea";
 
+fn sample(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(path)
+}
+
 fn with_samples() -> Setup {
-    let (it, samples) = (setup(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/1"));
+    with_folder("1")
+}
+
+/// With a copy of the text files in this folder of samples.
+fn with_folder(folder: &str) -> Setup {
+    let (it, samples) = (setup(), sample(folder));
     for file in walkdir::WalkDir::new(&samples).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+        if file.path().extension().is_some_and(|extension| extension == "bson") {
+            continue;
+        }
         let text = fs::read_to_string(file.path()).unwrap().replace(THEIR_HOME, it.home.to_str().unwrap());
         write(&it.home.join(file.path().strip_prefix(&samples).unwrap()), text);
     }
@@ -57,6 +72,75 @@ fn a_terminals_trace() {
 }
 
 #[test]
+fn a_trimmed_trace_with_sealed_reasoning_and_a_picture() {
+    let it = with_folder("2").route("/messages");
+    let shown = it.pipe("trace show traces", "");
+    shown.exits(0);
+    ["image_000.png", "Step 0.", "2 turn(s) summarised", "Noted."].iter().for_each(|part| has(&shown.out, part));
+
+    let assert_is_trimmed_and_whole = |request: &Value| {
+        let messages = &request["messages"];
+        has(messages[0]["content"][2]["source"]["data"].as_str().unwrap(), "iVBOR");
+        has(&messages[1].to_string(), "the tides rise");
+        let sealed = json!({"type": "thinking", "thinking": "Step 2.", "signature": "c2VhbGVkLTI="});
+        assert_eq!(messages[3]["content"][0], sealed);
+        lacks(&request.to_string(), "Tide 0.0");
+    };
+    let exported = json_lines(&it.pipe("trace export traces", "").out);
+    assert_eq!(exported.iter().map(|row| &row["payload"]["protocol"]).collect::<Vec<_>>(), ["anthropic"; 5]);
+    has(&exported[2]["payload"]["request_body"].to_string(), "Tide 0.0");
+    assert_is_trimmed_and_whole(&exported[4]["payload"]["request_body"]);
+
+    let steps = [
+        anthropic::turn(&[anthropic::using("t9", "Read", "$OUTPUTS/steps_1.txt")], "tool_use"),
+        anthropic::answer("x"),
+    ];
+    it.run("run Next --resume traces", steps).exits(0);
+    let requests = it.backend.requests();
+    assert_is_trimmed_and_whole(&requests[0]);
+    assert_eq!(requests[0]["messages"][5]["content"][1], json!({"type": "redacted_thinking", "data": "opaque"}));
+    has(&requests[1].to_string(), "Tide 0.0");
+}
+
+/// The first field of `old` that `new` lacks, or has with another type. A null stands for any type, and an item may
+/// be matched by any other.
+fn lost_field(old: &Value, new: &Value) -> Option<String> {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => old.iter().find_map(|(name, old)| {
+            let below = new.get(name).map_or(Some(String::new()), |new| lost_field(old, new))?;
+            Some(format!(".{name}{below}"))
+        }),
+        (Value::Array(old), Value::Array(new)) => old.iter().find_map(|old| {
+            let losses: Option<Vec<_>> = new.iter().map(|new| lost_field(old, new)).collect();
+            Some(format!("[]{}", losses?.pop().unwrap_or_default()))
+        }),
+        _ => (!old.is_null() && std::mem::discriminant(old) != std::mem::discriminant(new)).then(String::new),
+    }
+}
+
+#[track_caller]
+fn assert_keeps_its_fields(path: &str, new: &Value) {
+    let old = serde_json::from_slice(&fs::read(sample(path)).unwrap()).unwrap();
+    assert_eq!(lost_field(&old, new), None);
+}
+
+#[test]
+fn an_evaluations_results_keep_their_fields() {
+    let it = with_samples();
+    let steps = [call("Write", json!({"path": "note.txt", "content": "7"})), say("secret0")];
+    it.run("eval tasks.jsonl --limit 1 --profile hinted.toml --tool Write -o out", steps).exits(0);
+    assert_keeps_its_fields("2/evaluation/results.json", &it.json("out/results.json"));
+}
+
+#[test]
+fn a_tunings_result_keeps_its_fields() {
+    let it = tune::with_tasks();
+    it.always(|request| tune::model(request, "check your result"));
+    it.pipe(tune::SWEEP, "").exits(0);
+    assert_keeps_its_fields("2/tuning/result.json", &it.json("out/result.json"));
+}
+
+#[test]
 fn an_evaluation_and_its_profile() {
     let it = with_samples();
     let ran = it.run("eval tasks.jsonl --limit 2 --profile hinted.toml --tool Write -o evaluation", []);
@@ -79,6 +163,32 @@ fn a_papers_settings_memory_and_conversation() {
     assert_eq!(json!([config["model"], config["has_api_key"]]), json!(["chosen", true]));
     has(&rhea.get("/api/memory/p1").raw, "Tides");
     has(&rhea.get("/api/conversation/p1").raw, "Noted.");
+}
+
+/// Each file is a collection, as `mongodump` would write it.
+#[cfg(feature = "mongodb")]
+#[test]
+#[ignore = "needs mongod, which scripts/test installs"]
+fn a_papers_documents_in_mongodb() {
+    let mongo = Mongo::start();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let database = mongodb::Client::with_uri_str(&mongo.url).await.unwrap().database("sharelatex");
+        for name in ["researchkitConfig", "researchkitMemory", "researchkitConversations"] {
+            let bytes = fs::read(sample(&format!("2/mongodb/{name}.bson"))).unwrap();
+            let document = mongodb::bson::Document::from_reader(&bytes[..]).unwrap();
+            database.collection(name).insert_one(document).await.unwrap();
+        }
+    });
+    let rhea = setup().paper("serve").env("MONGODB_URL", &mongo.url).start();
+    let config = rhea.get("/api/config/p1").json;
+    assert_eq!(json!([config["model"], config["has_api_key"]]), json!(["chosen", true]));
+    has(&rhea.get("/api/memory/p1").raw, "Tides");
+    let messages = &rhea.get("/api/conversation/p1").json["messages"];
+    assert_eq!(messages[1]["patches"][0]["replacement_text"], "They are low.\n");
+
+    rhea.tell([say("x")], json!({"files": {}, "config": {"base_url": rhea.backend.url}}));
+    assert_eq!(texts(&rhea.backend.requests()[0], "tool"), ["Edited main.tex."]);
+    assert_eq!(rhea.get("/api/conversation/p1/list").json["conversations"][0]["message_count"], 5);
 }
 
 #[test]
