@@ -3,7 +3,7 @@
 use std::io;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// Serialises one of our own types, none of which can fail to.
 pub fn to_json(value: &(impl Serialize + ?Sized)) -> String {
@@ -21,6 +21,35 @@ pub fn objects_in<T: DeserializeOwned>(reply: &str) -> impl Iterator<Item = T> {
 /// Nothing, unless it is an array.
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
+}
+
+/// About how many values a JSON text has within it, found without the memory that parsing them would take.
+pub fn values_in(text: &str) -> usize {
+    let (mut count, mut is_quoted, mut bytes) = (0, false, text.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !is_quoted => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
+/// About how much memory it takes.
+pub fn held_bytes(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(held_bytes).sum(),
+            Value::Object(fields) => held_by_fields(fields),
+            _ => 0,
+        }
+}
+
+pub fn held_by_fields(fields: &Map<String, Value>) -> usize {
+    fields.iter().map(|(name, value)| size_of::<String>() + name.len() + held_bytes(value)).sum()
 }
 
 /// A stored object. Its `version` is read first, since a later one may have another shape.

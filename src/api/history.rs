@@ -14,17 +14,21 @@ use super::{
     wire::{Item, ItemKind, Role, TextOr},
 };
 use crate::{
+    json::values_in,
     message::{ToolCall, Turn},
     runs::{ClientTurn, Earlier, Input, Owner, Record, RunId, State},
     text::excerpt,
 };
 
 const MAX_OPEN_CALLS: usize = 1000;
+/// In the arguments of all a request's calls. Parsed, a value of two bytes takes 72 or more.
+const MAX_ARGUMENT_VALUES: usize = 1_000_000;
 
 #[derive(Default)]
 pub struct History {
     pub system_messages: Vec<String>,
     known_system_messages: HashSet<String>,
+    argument_values: usize,
     pub earlier: Option<Earlier>,
     /// The run whose files this one goes on with.
     pub lender: Option<Record>,
@@ -140,8 +144,7 @@ impl Source<'_> {
             ItemKind::FunctionCall => {
                 let (id, name) =
                     (item.call_id.ok_or_else(|| missing("call_id"))?, item.name.ok_or_else(|| missing("name"))?);
-                history.add_call(id, name, &item.arguments.unwrap_or_default());
-                Ok(())
+                history.add_call(id, name, &item.arguments.unwrap_or_default(), field)
             }
             ItemKind::FunctionCallOutput => {
                 let id = item
@@ -166,7 +169,7 @@ impl Source<'_> {
                 };
                 history.add_message(role, inputs, field)?;
                 for call in item.tool_calls.into_iter().flat_map(|calls| calls.0) {
-                    history.add_call(call.id, call.function.name, &call.function.arguments);
+                    history.add_call(call.id, call.function.name, &call.function.arguments, field)?;
                 }
                 Ok(())
             }
@@ -190,8 +193,7 @@ impl Source<'_> {
             return history.add_message(Role::Assistant, vec![Input::Text(outcome.text().to_owned())], field);
         };
         let call = outcome.calls().get(number).ok_or_else(unknown)?;
-        history.add_call(ids::numbered("call", &run, number), call.name.clone(), &call.arguments_json());
-        Ok(())
+        history.add_call(ids::numbered("call", &run, number), call.name.clone(), &call.arguments_json(), field)
     }
 
     fn add_notes(&self, sealed: &str, field: &str, history: &mut History) -> Result<(), ApiError> {
@@ -256,10 +258,14 @@ impl History {
         Ok(())
     }
 
-    fn add_call(&mut self, id: String, name: String, arguments: &str) {
+    fn add_call(&mut self, id: String, name: String, arguments: &str, field: &str) -> Result<(), ApiError> {
         // Some clients repeat the previous response's calls beside their results.
         if self.turns.is_empty() && self.open_calls.iter().any(|(open, _)| *open == id) {
-            return;
+            return Ok(());
+        }
+        self.argument_values += values_in(arguments);
+        if self.argument_values > MAX_ARGUMENT_VALUES {
+            return Err(ApiError::invalid(field, "the arguments of the calls have over a million values in all"));
         }
         let call = ToolCall::new(&id, name, serde_json::from_str(arguments).unwrap_or_default());
         self.open_calls.push((id, call.clone()));
@@ -267,6 +273,7 @@ impl History {
             Some(ClientTurn::Assistant(turn)) => turn.calls.push(call),
             _ => self.turns.push(ClientTurn::Assistant(Turn { calls: vec![call], ..Turn::default() })),
         }
+        Ok(())
     }
 
     fn expect_no_open_call(&self, field: &str) -> Result<(), ApiError> {

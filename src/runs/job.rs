@@ -12,6 +12,7 @@ use crate::{
     agent::{Contract, profile::Profile},
     config::Settings,
     documents::picture::{self, Picture},
+    json::{held_by_fields, held_bytes},
     message::{ToolCall, Turn},
     model::Parameters,
 };
@@ -103,20 +104,14 @@ impl Job {
 
     /// About how much memory it holds.
     pub(super) fn bytes(&self) -> usize {
-        let input = |input: &Input| match input {
-            Input::Text(text) => text.len(),
-            Input::Picture { bytes, picture } => bytes.len() + picture.data_url.len(),
-            Input::File { content: Content::Given(bytes), .. } => bytes.len(),
-            Input::File { content: Content::Stored(_), .. } => 0,
-        };
-        let turns = self.turns.iter().map(|turn| match turn {
-            ClientTurn::User(inputs) | ClientTurn::Result(_, inputs) => inputs.iter().map(input).sum(),
-            ClientTurn::Assistant(turn) => turn.text.len(),
-        });
-        let Asked { system_messages, instructions, stop, .. } = &self.asked;
+        let turns = self.turns.iter().map(ClientTurn::bytes);
+        let Asked { system_messages, instructions, stop, contract, parameters, .. } = &self.asked;
+        let tools = contract.tools.iter().map(|tool| tool.description.len() + held_bytes(&tool.parameters));
+        let free_json =
+            contract.format.iter().map(|schema| held_bytes(&schema.json)).chain([held_by_fields(&parameters.extra)]);
         let texts = system_messages.iter().chain(instructions).chain(stop).map(String::len);
         let kept = self.keeping.request.iter().map(Bytes::len).chain(self.earlier.iter().map(|earlier| earlier.bytes));
-        turns.chain(texts).chain(kept).sum()
+        turns.chain(texts).chain(tools).chain(free_json).chain(kept).sum()
     }
 
     /// The client's latest words.
@@ -133,6 +128,24 @@ pub enum ClientTurn {
     User(Vec<Input>),
     Assistant(Turn),
     Result(ToolCall, Vec<Input>),
+}
+
+impl ClientTurn {
+    fn bytes(&self) -> usize {
+        let input = |input: &Input| match input {
+            Input::Text(text) => text.len(),
+            Input::Picture { bytes, picture } => bytes.len() + picture.data_url.len(),
+            Input::File { content: Content::Given(bytes), .. } => bytes.len(),
+            Input::File { content: Content::Stored(_), .. } => 0,
+        };
+        let call =
+            |call: &ToolCall| call.id.len() + call.name.len() + call.arguments.as_ref().map_or(0, held_by_fields);
+        match self {
+            Self::User(inputs) => inputs.iter().map(input).sum(),
+            Self::Result(its_call, inputs) => call(its_call) + inputs.iter().map(input).sum::<usize>(),
+            Self::Assistant(turn) => turn.text.len() + turn.calls.iter().map(call).sum::<usize>(),
+        }
+    }
 }
 
 pub enum Input {
@@ -177,4 +190,19 @@ pub enum WorkspaceChoice {
         requested: String,
         reason: String,
     },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_arguments_of_calls_count_towards_the_queue() {
+        let arguments = serde_json::json!({"text": "x".repeat(100_000), "numbers": vec![0; 1000]});
+        let call = ToolCall::new("c", "f".to_owned(), serde_json::from_value(arguments).unwrap());
+        let asked = ClientTurn::Assistant(Turn { calls: vec![call.clone()], ..Turn::default() });
+        for turn in [asked, ClientTurn::Result(call, Vec::new())] {
+            assert!((130_000..200_000).contains(&turn.bytes()));
+        }
+    }
 }
