@@ -39,13 +39,29 @@ impl ConfigError {
 
 /// Reads a small text file as an editor saved it: UTF-8 or UTF-16, with any line ending.
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    decode_text(&std::fs::read(path).map_err(|error| ConfigError::file(path, error))?, path)
+    decode_text(std::fs::read(path).map_err(|error| ConfigError::file(path, error))?, path)
 }
 
-pub fn decode_text(bytes: &[u8], path: &Path) -> Result<String, ConfigError> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed || text.contains('\0') {
-        return Err(ConfigError::file(path, "it is not UTF-8 text; save it as UTF-8"));
+/// UTF-8 is worked on in place, since a dataset may fill much of the memory.
+pub fn decode_text(mut bytes: Vec<u8>, path: &Path) -> Result<String, ConfigError> {
+    let not_text = || ConfigError::file(path, "it is not UTF-8 text; save it as UTF-8");
+    match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => drop(bytes.drain(..mark)),
+        Some((encoding, mark)) => {
+            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+            bytes = text.ok_or_else(not_text)?.into_owned().into_bytes();
+        }
+        None => {}
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    if bytes.contains(&b'\r') {
+        let mut previous = 0;
+        bytes.retain_mut(|byte| {
+            let ends_a_pair = std::mem::replace(&mut previous, *byte) == b'\r' && *byte == b'\n';
+            if *byte == b'\r' {
+                *byte = b'\n';
+            }
+            !ends_a_pair
+        });
+    }
+    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(not_text)
 }

@@ -8,14 +8,23 @@ use std::{
 use cap_std::fs::{Dir, MetadataExt};
 
 use super::{Check, mention::mention_fault};
+use crate::json::values_in;
 
 const MAX_BYTES: u64 = 64 << 20;
+/// Parsed JSON can take forty times the room of its text, so a file with far more values than are wanted is not parsed.
+const MAX_SPARE_VALUES: usize = 100_000;
 
 pub fn read(workspace: &Dir, path: &Path) -> io::Result<Vec<u8>> {
     match workspace.metadata(path)? {
         found if found.is_file() && found.len() <= MAX_BYTES => workspace.read(path),
         _ => Err(io::Error::other("it is not a file of at most 64 MiB")),
     }
+}
+
+/// What the dataset gave may be of any size.
+pub fn is_intact(workspace: &Dir, path: &Path, given: &[u8]) -> bool {
+    workspace.metadata(path).is_ok_and(|found| found.is_file() && found.len() == given.len() as u64)
+        && workspace.read(path).is_ok_and(|found| found == given)
 }
 
 pub fn fault(check: &Check, path: &Path, workspace: &Dir) -> io::Result<Option<String>> {
@@ -35,11 +44,12 @@ pub fn fault(check: &Check, path: &Path, workspace: &Dir) -> io::Result<Option<S
             unless(sorted(members(path, read(workspace, path)?)?) == sorted(names.clone()), "holds other files")
         }
         Check::Contains { values, decoys, .. } => Ok(mention_fault(&text()?, values, decoys, "")),
-        Check::JsonEquals { value, .. } => unless(is_same(&serde_json::from_str(&text()?)?, value), "has other values"),
+        Check::JsonEquals { value, .. } => unless(has_json(&text()?, value)?, "has other values"),
         Check::Equals { text: wanted, .. } => unless(lines(&text()?).eq(lines(wanted)), "has other text"),
-        Check::Resembles { text: wanted, .. } => unless(loosely(&text()?) == loosely(wanted), "has other text"),
+        Check::Resembles { text: wanted, .. } => unless(loosely(&text()?).eq(loosely(wanted)), "has other text"),
         Check::HasLines { text: wanted, .. } => {
-            unless(sorted(loosely(&text()?)) == sorted(loosely(wanted)), "has other text")
+            let wanted = sorted(loosely(wanted).collect());
+            unless(sorted(loosely(&text()?).take(wanted.len() + 1).collect()) == wanted, "has other text")
         }
         _ => Ok(None),
     }
@@ -50,12 +60,17 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Indentation stays, since it has meaning in YAML and Python.
-fn loosely(text: &str) -> Vec<String> {
+fn loosely(text: &str) -> impl Iterator<Item = String> {
     let squeeze = |line: &str| {
         let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
         indent.to_owned() + &rest.replace(|c: char| c.is_whitespace() || "\"'".contains(c), "")
     };
-    lines(text).map(squeeze).collect()
+    lines(text).map(squeeze)
+}
+
+fn has_json(text: &str, wanted: &serde_json::Value) -> io::Result<bool> {
+    let is_small = values_in(text) <= values_in(&wanted.to_string()) + MAX_SPARE_VALUES;
+    Ok(is_small && is_same(&serde_json::from_str(text)?, wanted))
 }
 
 /// `1` is `1.0`.

@@ -161,8 +161,9 @@ impl Task {
         let mut others =
             self.files.iter().filter(|(name, _)| self.checks.iter().all(|check| check.path() != Some(name)));
         checked.or_else(|| {
-            let (name, _) =
-                others.find(|(name, content)| files::read(&folder, &name.0).ok() != content.bytes().ok())?;
+            let (name, _) = others.find(|(name, content)| {
+                !content.bytes().is_ok_and(|given| files::is_intact(&folder, &name.0, &given))
+            })?;
             Some(format!("{} did not stay as it was", name.0.display()))
         })
     }
