@@ -14,7 +14,7 @@ use crate::{
     workspace::{Intent, PathError, Place},
 };
 
-/// A line is searched whole, so this bounds the memory.
+/// A line is searched whole, so this bounds the memory. Its line feed needs one more byte.
 const MAX_LINE_BYTES: usize = 32 << 20;
 const SHOWN_LINE_CHARS: usize = 400;
 
@@ -52,7 +52,7 @@ fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationTo
     let is_folder = start.is_folder()?;
     // A file that is asked for by name is searched whatever it holds, since a crash can leave NULs in a log.
     let binary = if is_folder { BinaryDetection::quit(0) } else { BinaryDetection::convert(0) };
-    let mut searcher = SearcherBuilder::new().binary_detection(binary).heap_limit(Some(MAX_LINE_BYTES)).build();
+    let mut searcher = SearcherBuilder::new().binary_detection(binary).heap_limit(Some(MAX_LINE_BYTES + 1)).build();
     let matcher = compile(arguments)?;
     let mut findings = Findings {
         matches_left: arguments.max_results.filter(|most| *most > 0).unwrap_or(100),
@@ -64,7 +64,7 @@ fn grep(arguments: &Arguments, context: &ToolContext, abandoned: &CancellationTo
         findings.files += 1;
         searcher
             .search_reader(&matcher, file, InFile { findings, name, matcher: &matcher })
-            .map_err(|error| place.explain(error))
+            .map_err(|error| place.explain(in_plain_words(error)))
     };
 
     if !is_folder {
@@ -205,6 +205,14 @@ impl Sink for InFile<'_> {
             self.findings.skip(|| format!("`{}` is binary; give it as `path` to search it anyway.", self.name.shown()));
         }
         Ok(true)
+    }
+}
+
+/// The searcher tells of a full buffer only by its wording.
+fn in_plain_words(error: io::Error) -> io::Error {
+    match error.to_string().contains("allocation limit") {
+        true => io::Error::other("it has a line of over 32 MiB, which only a command can search."),
+        false => error,
     }
 }
 

@@ -39,6 +39,9 @@ impl Outputs {
 
     /// Keeps a whole file, and returns its path.
     pub fn save(&self, kind: &str, extension: &str, bytes: &[u8]) -> Option<String> {
+        if self.bytes.load(Relaxed) + bytes.len() as u64 > MAX_RUN_BYTES {
+            return None;
+        }
         let mut saved = self.create_as(kind, extension)?;
         self.bytes.fetch_add(bytes.len() as u64, Relaxed);
         saved.file.write_all(bytes).ok().map(|()| saved.shown)
@@ -71,7 +74,7 @@ impl Outputs {
         to.bytes += size;
         to.is_cut = to.is_cut
             || to.bytes > MAX_FILE_BYTES
-            || self.bytes.fetch_add(size, Relaxed) >= MAX_RUN_BYTES
+            || self.bytes.fetch_add(size, Relaxed) + size > MAX_RUN_BYTES
             || to.file.write_all(bytes).is_err();
     }
 }
