@@ -1,4 +1,7 @@
-//! Each limit that the API and tool pages state, at it and just past it, in a server that has 2 GiB.
+//! Limits that the docs state, at each and just past it, in a process that has 2 GiB. They are not all here: those
+//! that a debug build is slow to reach, such as 100 megapixels and the ones of a gibibyte or more, are left out.
+
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -6,10 +9,29 @@ use crate::{files_api::upload, support::*};
 
 const MIB: usize = 1 << 20;
 
+const CAP: &str = "ulimit -d 2097152";
+
 fn capped() -> Rhea {
-    let rhea = setup().within("ulimit -d 2097152").start();
+    let rhea = setup().within(CAP).start();
     rhea.backend.script([say("x")]);
     rhea
+}
+
+fn capped_program(it: &Setup, arguments: &str) -> (i32, String) {
+    program_within(it, CAP, arguments)
+}
+
+/// The exit code of a command other than `serve`, and all that it printed.
+fn program_within(it: &Setup, cap: &str, arguments: &str) -> (i32, String) {
+    let script = format!("{cap}; exec \"$0\" {arguments} 2>&1");
+    let output = Command::new("bash")
+        .args(["-c", &script, env!("CARGO_BIN_EXE_rhea")])
+        .current_dir(&it.home)
+        .env_clear()
+        .envs(it.variables())
+        .output()
+        .unwrap();
+    (output.status.code().unwrap_or(-1), String::from_utf8(output.stdout).unwrap())
 }
 
 /// A body at the limit is answered, and one past it gets `refusal`.
@@ -118,4 +140,137 @@ fn commands_edits_and_terminals() {
     };
     steps.extend([typing(4000), typing(4001)]);
     assert_eq!(failures(steps)[15..], [false, true, false, true]);
+}
+
+#[test]
+fn calls_that_wait_for_their_results() {
+    holds(&capped(), 1000, 400, |count| {
+        let call = |n| json!({"id": format!("c{n}"), "type": "function", "function": {"name": "f", "arguments": "{}"}});
+        let mut messages = vec![
+            json!({"role": "user", "content": "a"}),
+            json!({"role": "assistant", "tool_calls": (0..count).map(call).collect::<Vec<_>>()}),
+        ];
+        messages.extend((0..count).map(|n| json!({"role": "tool", "tool_call_id": format!("c{n}"), "content": "a"})));
+        json!({"messages": messages})
+    });
+}
+
+#[test]
+fn values_in_the_arguments_of_calls() {
+    holds(&capped(), 1_000_000, 400, |count| {
+        let arguments = format!(r#"{{"a":"\",[","b":[0{}]}}"#, ",0".repeat(count - 3));
+        let call = json!({"id": "c", "type": "function", "function": {"name": "f", "arguments": arguments}});
+        json!({"messages": [
+            {"role": "user", "content": "a"},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c", "content": "a"},
+        ]})
+    });
+}
+
+#[test]
+fn the_oldest_change_gives_way_when_undo_is_full() {
+    let rhea = setup().flags("--extra-tool str_replace_editor").within(CAP).start();
+    let undo = |path: &str| call("str_replace_editor", json!({"command": "undo_edit", "path": path}));
+    ["a", "b"].iter().for_each(|path| rhea.put(path, format!("old\n{}", "x".repeat(16 * MIB - 4))));
+    rhea.put("c", "o");
+    let change = |path| replace(path, "o", "O");
+    let results = rhea.results([change("a"), change("b"), undo("a"), change("a"), change("c"), undo("a"), undo("b")]);
+    results[..6].iter().for_each(|result| lacks(result, "Error"));
+    has(&results[6], "no change to `b` left to undo");
+}
+
+#[test]
+fn the_longest_line_that_grep_searches() {
+    let rhea = capped();
+    for (path, more) in [("at", 0), ("past", 1)] {
+        rhea.put(path, format!("needle{}\nend\n", "x".repeat(32 * MIB - 6 + more)));
+    }
+    let results = rhea.results(
+        [json!({"pattern": "^needle"}), json!({"pattern": "^needle", "path": "past"})].map(|it| call("Grep", it)),
+    );
+    has(&results[0], "at:1:");
+    results.iter().for_each(|result| has(result, "`past`: it has a line of over 32 MiB"));
+}
+
+#[test]
+fn long_output_of_a_command_and_of_a_run() {
+    let rhea = capped();
+    let print = |letter: usize, bytes: usize| bash(&format!("yes {letter}{} | head -c {bytes}", "x".repeat(999)));
+    let results = rhea.results([print(0, 32 * MIB), print(1, 32 * MIB + 1)]);
+    has(&results[0], "All of it is in $OUTPUTS");
+    has(&results[1], "The start is in $OUTPUTS");
+
+    for (more, way_back) in [(0, "All of it is in"), (1, "The start is in")] {
+        let sizes = [32 * MIB; 7].into_iter().chain([31 * MIB, MIB + more, MIB]);
+        let results = rhea.results(sizes.enumerate().map(|(n, bytes)| print(n, bytes)));
+        has(&results[8], way_back);
+        has(&results[9], "left out. For all of it, redirect the output to a file");
+    }
+}
+
+#[test]
+fn the_size_of_a_checked_file() {
+    let it = setup();
+    for (more, code) in [(0, 0), (1, 1)] {
+        let solution = format!("{{ echo 7; yes '{}' | head -c {}; }} > a", " ".repeat(999), 64 * MIB - 2 + more);
+        let check = json!({"check": "json_equals", "path": "a", "value": 7});
+        write(&it.home.join("d.jsonl"), json!({"question": "q", "checks": [check], "solution": solution}).to_string());
+        let (exit, said) = capped_program(&it, "eval d.jsonl --check");
+        assert_eq!((exit, said.contains("at most 64 MiB")), (code, more == 1), "{said}");
+    }
+}
+
+#[test]
+fn a_given_file_may_be_larger_than_a_checked_one() {
+    let check = json!({"check": "says", "values": [7]});
+    let task = json!({"question": "q", "files": {"a": {"from": "big"}}, "checks": [check], "solution": "echo 7"});
+    let it = setup().file("big", vec![0xFF; 64 * MIB + 1]).file("d.jsonl", task.to_string());
+    has(&capped_program(&it, "eval d.jsonl --check").1, "0 flaw(s)");
+}
+
+#[test]
+fn a_checked_file_of_many_small_parts_is_only_wrong() {
+    let it = setup();
+    for check in [
+        json!({"check": "has_lines", "path": "a", "text": "0"}),
+        json!({"check": "resembles", "path": "a", "text": "0"}),
+        json!({"check": "json_equals", "path": "a", "value": [0]}),
+    ] {
+        let solution = format!("{{ printf [; yes 0, | head -c {}; }} > a", 64 * MIB - 1);
+        write(&it.home.join("d.jsonl"), json!({"question": "q", "checks": [check], "solution": solution}).to_string());
+        has(&capped_program(&it, "eval d.jsonl --check").1, "a has other ");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_dataset_is_held_in_memory_once() {
+    let row = |n| format!("{{\"question\": \"q{n}\", \"answer\": \"a\", \"other\": \"{}\"}}\n", "x".repeat(MIB));
+    let it = setup().file("d.jsonl", (0..128).map(row).collect::<String>());
+    has(&program_within(&it, "ulimit -d 307200", "eval d.jsonl --check").1, "128 task(s)");
+}
+
+#[test]
+fn the_files_of_a_paper() {
+    let it = setup().file("p/main.tex", "\\documentclass{article}\\begin{document}Hi.\\end{document}");
+    let add = |n: usize| drop(std::fs::File::create(it.home.join(format!("p/{n}"))).unwrap());
+    (1..20_000).for_each(add);
+    assert_eq!(capped_program(&it, "paper check p --offline").0, 0);
+    add(0);
+    has(&capped_program(&it, "paper check p --offline").1, "may have 20,000 files");
+}
+
+#[test]
+fn the_size_of_a_document() {
+    let rhea = capped();
+    let results = [0, 1].map(|more| {
+        let file = std::fs::File::create(rhea.work.join("a.pdf")).unwrap();
+        let document = pdf(&[text_page("Still here")]);
+        std::os::unix::fs::FileExt::write_all_at(&file, &document, 0).unwrap();
+        file.set_len((200 * MIB + more) as u64).unwrap();
+        rhea.result(call("ReadPDF", json!({"path": "a.pdf"})))
+    });
+    has(&results[0], "Still here");
+    has(&results[1], "the limit is 200 MiB");
 }

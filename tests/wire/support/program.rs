@@ -39,7 +39,7 @@ impl Setup {
         command
     }
 
-    pub(super) fn variables(&self) -> impl Iterator<Item = (&std::ffi::OsStr, &std::ffi::OsStr)> {
+    pub fn variables(&self) -> impl Iterator<Item = (&std::ffi::OsStr, &std::ffi::OsStr)> {
         self.command.get_envs().filter_map(|(name, value)| Some((name, value?)))
     }
 
