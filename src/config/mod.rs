@@ -11,7 +11,10 @@ mod settings;
 mod sources;
 mod values;
 
-use std::path::Path;
+use std::{
+    io::{self, Read},
+    path::Path,
+};
 
 pub use flags::{AgentFlags, DEFAULT_RUNS_DIRECTORY, ServiceFlags, Switch, default_flags};
 pub use helper::{helper_program, own_program, set_helper_program};
@@ -20,6 +23,8 @@ pub use reach::{Folders, Reach};
 pub use secret::Secret;
 pub use settings::{ENV_FILE, MAX_ROLLOUTS, PROFILE_SETTINGS, SETTINGS, Settings};
 pub use values::{ApiProtocol, MinerUMode, PageReader, SAMPLING_PARAMETERS, VotingMethod, url, with_home};
+
+use crate::text::pattern;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -39,29 +44,19 @@ impl ConfigError {
 
 /// Reads a small text file as an editor saved it: UTF-8 or UTF-16, with any line ending.
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    decode_text(std::fs::read(path).map_err(|error| ConfigError::file(path, error))?, path)
+    let file = std::fs::File::open(path).map_err(|error| ConfigError::file(path, error))?;
+    decode_text(&file, file.metadata().map_or(0, |it| it.len() as usize), path)
 }
 
-/// UTF-8 is worked on in place, since a dataset may fill much of the memory.
-pub fn decode_text(mut bytes: Vec<u8>, path: &Path) -> Result<String, ConfigError> {
-    let not_text = || ConfigError::file(path, "it is not UTF-8 text; save it as UTF-8");
-    match encoding_rs::Encoding::for_bom(&bytes) {
-        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => drop(bytes.drain(..mark)),
-        Some((encoding, mark)) => {
-            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-            bytes = text.ok_or_else(not_text)?.into_owned().into_bytes();
+/// With room for `bytes` from the start, a dataset is in memory only once.
+pub fn decode_text(source: impl Read, bytes: usize, path: &Path) -> Result<String, ConfigError> {
+    let mut source = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(source);
+    let mut text = String::new();
+    match text.try_reserve(bytes).map_err(io::Error::from).and_then(|()| source.read_to_string(&mut text)) {
+        Err(error) if error.kind() != io::ErrorKind::InvalidData => Err(ConfigError::file(path, error)),
+        Ok(_) if !text.contains('\0') => {
+            Ok(if text.contains('\r') { pattern!("\r\n?").replace_all(&text, "\n").into_owned() } else { text })
         }
-        None => {}
+        _ => Err(ConfigError::file(path, "it is not UTF-8 text; save it as UTF-8")),
     }
-    if bytes.contains(&b'\r') {
-        let mut previous = 0;
-        bytes.retain_mut(|byte| {
-            let ends_a_pair = std::mem::replace(&mut previous, *byte) == b'\r' && *byte == b'\n';
-            if *byte == b'\r' {
-                *byte = b'\n';
-            }
-            !ends_a_pair
-        });
-    }
-    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(not_text)
 }

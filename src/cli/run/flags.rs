@@ -122,5 +122,5 @@ fn standard_input() -> Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(MAX_PROMPT_BYTES + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
     ensure!(bytes.len() as u64 <= MAX_PROMPT_BYTES, "standard input is over the limit of 100 MiB");
-    Ok(config::decode_text(bytes, "standard input".as_ref())?)
+    Ok(config::decode_text(&bytes[..], bytes.len(), "standard input".as_ref())?)
 }
