@@ -177,7 +177,8 @@ impl Builder {
             return Err(refuse(&"it is where other runs keep their files"));
         }
         std::fs::create_dir_all(&workspace).map_err(|why| refuse(&why))?;
-        if let Some(held) = equipment.exposed_within(&workspace) {
+        let profile = equipment.profiles.for_model(&equipment.default_model).map_err(SetupError::from)?;
+        if let Some(held) = equipment.exposed_within(&workspace).filter(|_| profile.toolbox.runs_commands()) {
             return Err(refuse(&format!(
                 "commands could read {}, since this host allows no namespaces to hide it in. Move it out, choose a \
                  folder below as the workspace, or accept that with --allow-read",
@@ -189,7 +190,6 @@ impl Builder {
         {
             tracing::warn!("commands can read and change {}, which lies in the workspace", held.display());
         }
-        let profile = equipment.profiles.for_model(&equipment.default_model).map_err(SetupError::from)?;
         Ok(Agent {
             brief: Arc::new(Brief { equipment, profile, parameters: self.parameters, workspace, trace_folder }),
         })

@@ -88,6 +88,10 @@ impl Toolbox {
         matches!(&self.listed[..], [only] if only.name == name)
     }
 
+    pub fn runs_commands(&self) -> bool {
+        self.tools.iter().any(|tool| tool.effect == Effect::RunsCommands)
+    }
+
     pub fn only_reads(&self, call: &ToolCall) -> bool {
         self.find(&call.name).is_some_and(Offered::only_reads)
     }

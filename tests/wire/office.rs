@@ -39,26 +39,16 @@ fn an_old_workbook_keeps_its_exponents_and_hidden_cells() {
 
 #[test]
 fn no_format_rounds_a_number() {
-    for text in [
-        read("a.xls", include_bytes!("office/numbers.xls")),
-        read("a.xlsx", include_bytes!("office/numbers.xlsx")),
-        read("a.ods", include_bytes!("office/numbers.ods")),
-    ] {
-        has_all(
-            &text,
-            &[
-                "| 0.0004 |",
-                "| 2.5 |",
-                "| 3 |",
-                "| 12.5% |",
-                "| € 12 |",
-                "4.25",
-                "| 00501 |",
-                "| 555-1234 |",
-                "2023-03-15 12:00",
-            ],
-        );
+    let kept = ["| 3 |", "| € 12 |", "| 00501 |", "| 555-1234 |", "2023-03-15 12:00"];
+    for text in
+        [read("a.xls", include_bytes!("office/numbers.xls")), read("a.xlsx", include_bytes!("office/numbers.xlsx"))]
+    {
+        has_all(&text, &kept);
+        has_all(&text, &["| 0.0004 |", "| 2.5 |", "| 12.5% |", "(4.25)", "| 7.25 kg |", "| 33.3333333% |"]);
     }
+    let text = read("a.ods", include_bytes!("office/numbers.ods"));
+    has_all(&text, &kept);
+    has_all(&text, &["| 0.00 (0.0004) |", "| 7.3 kg (7.25) |", "| 0.30 |"]);
 }
 
 #[test]

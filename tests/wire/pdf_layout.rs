@@ -183,6 +183,13 @@ fn a_figure_stays_under_its_heading() {
 }
 
 #[test]
+fn a_heading_parts_two_tables() {
+    let table =
+        |y, year| sheet(&[(y, ["Item", year, "2026"]), (y - 16, ["Cash", "1", "2"]), (y - 32, ["Stock", "3", "4"])]);
+    has(&read(table(700, "2025") + &at(14, (74, 636), "Staff") + &table(610, "2021")), "Staff\n\n|Item|2021|");
+}
+
+#[test]
 fn a_wrapped_cell_that_is_drawn_last_is_whole() {
     let frames = [(696, 16), (680, 16), (652, 28), (636, 16)]
         .iter()

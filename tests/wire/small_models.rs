@@ -86,6 +86,8 @@ fn files_are_guarded_and_a_failure_is_not_passed_off_as_success() {
     }
     let reply = rhea.ask([fenced("rm a.txt"), say("Use rm a.txt.")], task(&rhea, "How would I delete a.txt?"));
     assert_eq!((reply.ending().1, rhea.read("a.txt")), ("result", b"kept\n".to_vec()));
+    rhea.ask([fenced("echo ls > a.sh; rm a.sh"), say("Done.")], task(&rhea, "Write a script, but do not run it."));
+    lacks(&texts(rhea.backend.requests().last().unwrap(), "user").concat(), "only wants to see");
     let reply = rhea.ask([fenced("cp no b"), say("Done.")], task(&rhea, "Copy it."));
     has(&last_words(&rhea), "The files are: a.txt.");
     assert_eq!(reply.ending(), ("length", "rule_limit"));

@@ -21,10 +21,11 @@ impl Styles {
     }
 
     pub fn take_in_css(&mut self, css: &str) {
-        for rule in pattern!(r"([^{}]*)\{([^{}]*)\}").captures_iter(css) {
+        let css = pattern!(r"(?s)/\*.*?\*/|@[^;{}]*;").replace_all(css, "");
+        for rule in pattern!(r"([^{}]*)\{([^{}]*)\}").captures_iter(&css) {
             let look = self.look(&rule[2]);
-            // One that holds only within another element is passed over.
-            let class = |selector| pattern!(r"^(?s:\s|/\*.*?\*/)*\w*\.([\w-]+)\s*$").captures(selector);
+            // One that holds only within a certain element is passed over.
+            let class = |selector| pattern!(r"^(?:\s|>|\b(?:body|div|p)\s)*\w*\.([\w-]+)\s*$").captures(selector);
             let classes = rule[1].split(',').filter(|_| look != Look::default()).filter_map(class);
             self.0.extend(classes.map(|class| (class[1].to_owned(), look)));
         }
@@ -42,7 +43,7 @@ impl Styles {
             look.mark = found.get(1).or(found.get(3)).map(|_| LOWER).or(found.get(2).or(found.get(4)).map(|_| RAISE));
         }
         // A style sheet may also move small text by a length.
-        let moved = pattern!(r"(?:vertical-align\s*:\s*(?<down>-)?|[\s;]top\s*:\s*(?<up>-)?)0?\.[2-6]\d*em")
+        let moved = pattern!(r"(?:vertical-align\s*:\s*(?<down>-)?|[\s;]top\s*:\s*(?<up>-)?)(?:0?\.[2-6]\d*em|[2-6]\d%|[2-9](?:\.\d+)?p[xt])")
             .captures(properties);
         if let Some(moved) =
             moved.filter(|_| pattern!(r"font-size\s*:\s*(?:0?\.[5-8]|[5-8]\d%|small)").is_match(properties))

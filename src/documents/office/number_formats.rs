@@ -8,7 +8,8 @@ use crate::text::pattern;
 
 /// Follows the added decimals, so that a point without any can be found.
 const AFTER_DECIMALS: char = '\u{FDD3}';
-const MORE_DECIMALS: &str = "##########";
+/// More would show the error of a subtraction.
+const MORE_DECIMALS: &str = "######";
 /// Those that a workbook need not spell out, and that round.
 const BUILT_IN: [(usize, &str); 14] = [
     (1, "0"),
@@ -59,7 +60,9 @@ pub fn without_bare_points(text: &str) -> Cow<'_, str> {
 }
 
 pub fn in_xlsx_styles(xml: &str) -> String {
-    let own = pattern!(r#"<numFmt [^>]*?formatCode="([^"]*)"[^>]*>"#).captures_iter(xml).filter_map(|format| {
+    // Conditional formats, further on, use the same ids for other codes.
+    let of_cells = xml.split_once("</numFmts>").map_or_default(|(before, _)| before);
+    let own = pattern!(r#"<numFmt [^>]*?formatCode="([^"]*)"[^>]*>"#).captures_iter(of_cells).filter_map(|format| {
         let id = pattern!(r#"numFmtId="(\d+)""#).captures(&format[0])?[1].parse().ok()?;
         Some((id, html_escape::decode_html_entities(&format[1]).into_owned()))
     });
@@ -70,14 +73,18 @@ pub fn in_xlsx_styles(xml: &str) -> String {
     xml.replace("</styleSheet>", &format!("<numFmts>{elements}</numFmts></styleSheet>"))
 }
 
-/// OpenDocument stores what a cell shows beside its value. Without the first, the converter gives the second.
+/// OpenDocument stores what a cell shows beside its value, which is added where digits are missing.
 pub fn in_ods(xml: &str) -> Cow<'_, str> {
     let cells = pattern!(
-        r#"(<table:table-cell [^>]*office:value="([^"]*)"[^>]*[^/]>)<text:p>((?:[^<]|<text:s[^>]*/>)*)</text:p>"#
+        r#"(?s)<table:table-cell [^>]*office:value="([^"]*)"[^>]*[^/]>(?:<office:annotation.*?</office:annotation>)?<text:p>((?:[^<]|<text:s[^>]*/>)*)"#
     );
-    let digits = |text: &str| pattern!(r"<[^>]*>|\D").replace_all(text, "").into_owned();
+    let digits = |text: &str| -> String {
+        text.split(['E', 'e']).take(1).flat_map(str::chars).filter(char::is_ascii_digit).collect()
+    };
     cells.replace_all(xml, |cell: &Captures| {
-        let is_whole = digits(&cell[3]).contains(digits(&cell[2]).trim_matches('0'));
-        cell[usize::from(!is_whole)].to_owned()
+        let (value, shown) = (&cell[1], pattern!(r"<[^>]*>|\p{L}").replace_all(&cell[2], ""));
+        let (shown, without_noise) = (digits(&shown), format!("{:.9e}", value.parse::<f64>().unwrap_or_default()));
+        let is_whole = [value, &without_noise].iter().any(|it| shown.contains(digits(it).trim_matches('0')));
+        if is_whole || shown.is_empty() { cell[0].to_owned() } else { format!("{} ({value})", &cell[0]) }
     })
 }

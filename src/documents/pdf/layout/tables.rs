@@ -69,7 +69,9 @@ fn length(rows: &[Row], style: &Style) -> usize {
         // Blank rows, wide padding and small headings do not end a table whose figures go on in its columns.
         let goes_on = || {
             let next = rows[at..].iter().take(2).find(|it| it.phrases.len() > 1);
-            resized < 0.5 && next.is_some_and(|it| has_cells(it, style) && has_figures_under(it, above))
+            resized < 0.5
+                && (row.phrases.len() > 1 || row.size < 1.1 * full.size)
+                && next.is_some_and(|it| has_cells(it, style) && has_figures_under(it, above))
         };
         if follows_page_number || leaves_the_rules || ((gap > ROW_GAP || resized > 0.25) && !goes_on()) {
             break;
