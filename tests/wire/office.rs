@@ -52,6 +52,27 @@ fn no_format_rounds_a_number() {
 }
 
 #[test]
+fn neither_a_fraction_nor_a_conditional_format_changes_a_number() {
+    let mut book = zip::ZipArchive::new(std::io::Cursor::new(include_bytes!("office/numbers.xlsx"))).unwrap();
+    let parts: Vec<(String, String)> = (0..book.len())
+        .map(|at| {
+            let part = book.by_index(at).unwrap();
+            (String::from_utf8_lossy(part.name_raw()).into_owned(), std::io::read_to_string(part).unwrap())
+        })
+        .collect();
+    let conditional = r#"<dxfs><dxf><numFmt numFmtId="164" formatCode="0%"/></dxf></dxfs></styleSheet>"#;
+    for code in ["# ?/8", "???.???", "0.0?"] {
+        let styles = format!(
+            r#"<styleSheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><numFmts><numFmt numFmtId="164" formatCode="{code}"/></numFmts><cellXfs>{}</cellXfs>{conditional}"#,
+            r#"<xf numFmtId="164"/>"#.repeat(40)
+        );
+        let parts =
+            parts.iter().map(|(name, xml)| (&**name, if name == "xl/styles.xml" { &styles } else { xml }.as_bytes()));
+        has(&read("a.xlsx", &zip(&parts.collect::<Vec<_>>())), ".0004 |");
+    }
+}
+
+#[test]
 fn a_binary_workbook_does_too() {
     let long = |number: usize| (number as u32).to_le_bytes().to_vec();
     let text = |text: &str| [long(text.len()), text.encode_utf16().flat_map(u16::to_le_bytes).collect()].concat();

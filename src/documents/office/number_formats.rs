@@ -36,10 +36,14 @@ pub fn unrounded(own: Vec<(usize, String)>) -> impl Iterator<Item = (usize, Stri
 
 fn with_more_decimals(code: &str) -> String {
     let parts =
-        pattern!(r#""[^"]*"|[\\_*].|\[[^\]]*\]|(?<number>[#0,]*[#0](?:\.[#0]*)?|\.[#0]+)(?<exponent>[Ee][+-]0+)?"#);
+        pattern!(r#""[^"]*"|[\\_*].|\[[^\]]*\]|(?<number>[#0?,]*\.[#0?]+|[#0,]*[#0]\.?)(?<exponent>[Ee][+-]0+)?"#);
     let outline = parts.replace_all(code, |part: &Captures| if part.name("number").is_some() { "0" } else { " " });
-    // A date, a fraction, or groups of digits such as a telephone number's.
-    if pattern!("[ymdhsYMDHS/]|0[^;]*0").is_match(&outline) {
+    // A fraction is only the nearest one that fits.
+    if pattern!(r"[?0]/[?\d]").is_match(&outline) {
+        return "General".to_owned();
+    }
+    // A date, or groups of digits such as a telephone number's.
+    if pattern!("[ymdhsYMDHS]|0[^;]*0").is_match(&outline) {
         return code.to_owned();
     }
     let longer = |part: &Captures| match (part.name("number").map(|it| it.as_str()), part.name("exponent")) {

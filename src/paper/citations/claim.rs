@@ -176,17 +176,14 @@ impl Claim {
         }
         let is_a_preprint = record.doi.is_empty() && !record.arxiv.is_empty();
         let later = if is_a_preprint { YEARS_APART.1 } else { YEARS_APART.0 };
+        let whole_title = title_words(&self.paper.title);
+        let lacks_subtitle = !self.titles(record).any(|[_, theirs]| are_the_same(&whole_title, &theirs));
         match self.paper.year.zip(record.year) {
             Some((own, other)) if own > other + later || own + YEARS_APART.0 < other => {
                 Likeness::Differs(format!("its record has the year {other}, not {own}"))
             }
             // Libraries drop some subtitles, and models invent some.
-            _ if !self
-                .titles(record)
-                .any(|[own, theirs]| own == title_words(&self.paper.title) && are_the_same(&own, &theirs)) =>
-            {
-                Likeness::Unknown("its record lacks the subtitle")
-            }
+            _ if lacks_subtitle => Likeness::Unknown("its record lacks the subtitle"),
             _ => Likeness::Same,
         }
     }

@@ -53,8 +53,8 @@ impl Equipment {
             false => path.exists(),
         };
         let mut held = self.reach.protected.iter().filter(|path| path.starts_with(workspace));
-        let exposed = held.find(|path| !self.reach.readable.contains(path) && is_private(path))?;
-        self.sandboxes.cannot_mask().then_some(exposed)
+        held.find(|path| self.sandboxes.cannot_mask() && !self.reach.readable.contains(path) && is_private(path))
+            .map(PathBuf::as_path)
     }
 }
 
