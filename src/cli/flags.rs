@@ -2,10 +2,13 @@
 
 use clap::{Args, ValueEnum};
 
-use crate::config::{AgentFlags, SETTINGS, ServiceFlags};
+use crate::{
+    config::{AgentFlags, SETTINGS, ServiceFlags, Setting, Table, choices},
+    model::ApiProtocol,
+};
 
 #[derive(Args)]
-#[command(args_override_self = true, after_long_help = settings_help())]
+#[command(args_override_self = true, after_long_help = settings_help("Settings, from the environment or else from ./.env", SETTINGS))]
 pub struct ServeFlags {
     /// Address to listen on; any but loopback needs SERVER_API_KEYS or --no-auth
     #[arg(long, default_value = "127.0.0.1")]
@@ -47,11 +50,16 @@ pub enum LogFormat {
     Plain,
 }
 
-fn settings_help() -> String {
-    let rows = SETTINGS.iter().map(|setting| {
+pub fn settings_help(heading: &str, table: &[Setting]) -> String {
+    let rows = table.iter().map(|setting| {
         let default =
             if setting.default.is_empty() { String::new() } else { format!(" [default: {}]", setting.default) };
         format!("\n  {}\n          {}{default}", setting.names.join(", "), setting.meaning)
     });
-    format!("Settings, from the environment or else from ./.env:{}", rows.collect::<String>())
+    // The table lies below the layer that knows the protocols.
+    format!("{heading}:{}", rows.collect::<String>()).replace("{protocols}", &choices::<ApiProtocol>())
+}
+
+pub fn own_settings_help<T: Table>() -> String {
+    settings_help("Settings, beyond those of `rhea serve --help`", T::ROWS)
 }

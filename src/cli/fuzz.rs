@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, LazyLock};
 
+use clap::ValueEnum;
 use serde_json::{Value, json, value::to_raw_value};
 
 use crate::{
     agent::profile::Profile,
-    config::{ApiProtocol, Settings},
+    config::Settings,
     json::to_json,
     message::{Entry, Message, Object},
-    model::{Dialect, Prompt},
+    model::{ApiProtocol, Dialect, Prompt},
     paper::{self, Memory, Parsed, Project},
     tools::{self, Catalogue},
 };
@@ -21,16 +22,10 @@ const AND: &str = "\n====\n";
 pub fn fuzz(parser: &str, text: &str) {
     let (first, second) = text.split_once(AND).unwrap_or((text, ""));
     match parser {
-        "streams" => {
-            for protocol in [ApiProtocol::Chat, ApiProtocol::Anthropic, ApiProtocol::Responses] {
-                reply(protocol, text);
-            }
-        }
+        "streams" => ApiProtocol::value_variants().iter().for_each(|protocol| reply(*protocol, text)),
         "calls" => {
             let event = json!({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]}).to_string();
-            for protocol in [ApiProtocol::Chat, ApiProtocol::Text, ApiProtocol::Shell] {
-                reply(protocol, &event);
-            }
+            ApiProtocol::value_variants().iter().for_each(|protocol| reply(*protocol, &event));
         }
         "patches" => patches(first, second),
         "profiles" => profile(text),
@@ -45,12 +40,12 @@ fn reply(protocol: ApiProtocol, events: &str) {
     let tools = to_raw_value(&json!([{"function": {"name": "Bash", "parameters": parameters}}])).ok();
     let (dialect, mut draft) = (Dialect { protocol, ..Dialect::default() }, Default::default());
     let mut messages = vec![Arc::new(Entry::new(1, Message::user("Go."), 0))];
-    if events.lines().any(|event| dialect.protocol().read(event, &mut draft, &mut |_| {}).is_err()) {
+    if events.lines().any(|event| protocol.format.read(event, &mut draft, &mut |_| {}).is_err()) {
         return;
     }
     let Ok(mut reply) = draft.finish(true) else { return };
-    dialect
-        .protocol()
+    protocol
+        .format
         .tidy(&mut reply, &Prompt { dialect, messages: &messages, tools: tools.as_deref(), expects_json: false });
     for (at, call) in reply.turn.calls.iter().enumerate() {
         assert!(tools::is_a_tool_name(&call.name) && reply.turn.calls[..at].iter().all(|other| other.id != call.id));

@@ -29,7 +29,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::config::{ENV_FILE, Settings};
+use crate::config::{ENV_FILE, EvalSettings, PaperSettings, Settings, Table, literesearcher::LiteResearcherSettings};
 
 /// Also what clap uses for bad arguments.
 const USAGE_ERROR: u8 = 2;
@@ -57,12 +57,13 @@ enum Command {
     /// Serve, and open the app in a browser
     Ui(Box<flags::UiFlags>),
     /// Score an agent on a dataset
+    #[command(after_long_help = flags::own_settings_help::<EvalSettings>() + &flags::settings_help("\n\nLiteResearcher's names", LiteResearcherSettings::ROWS))]
     Eval(Box<eval::EvalFlags>),
     /// Fit a profile or another harness to a model, and prove the gain
     #[command(subcommand)]
     Tune(tune::Command),
     /// Check and write LaTeX papers, here or in Overleaf
-    #[command(subcommand)]
+    #[command(subcommand, after_long_help = flags::own_settings_help::<PaperSettings>())]
     Paper(paper::Command),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),

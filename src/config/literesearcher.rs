@@ -1,35 +1,58 @@
 //! LiteResearcher's names for settings. They are too common to be read by every command.
 
-use super::{ConfigError, Settings};
+use super::{ConfigError, Secret, Settings, Table, table::table, values::*};
 
-const NAMES: [(&str, &str); 7] = [
-    ("MODEL", "MODEL_NAME"),
-    ("MAIN_MAX_MODEL_LEN", "MAX_INPUT_TOKENS"),
-    ("MAX_TIMEOUT_SECONDS", "MAX_AGENT_RUNTIME_SECONDS"),
-    ("TOOL_SERVER_TIMEOUT", "WEBFETCH_TIMEOUT_SECONDS"),
-    ("SERPER_KEY_ID", "SERPER_KEY"),
-    ("JINA_API_KEY", "JINA_KEY"),
-    ("SCRAPEDO_API_KEY", "SCRAPEDO_KEY"),
-];
+table! {
+    LiteResearcherSettings {
+        /// `MODEL_NAME`. With no address set, the model is on port 6001.
+        model: Option<String> = ["MODEL"], "", optional(word);
+        /// `MAX_INPUT_TOKENS`.
+        window: Option<String> = ["MAIN_MAX_MODEL_LEN"], "", optional(word);
+        /// `MAX_AGENT_RUNTIME_SECONDS`.
+        runtime: Option<String> = ["MAX_TIMEOUT_SECONDS"], "", optional(word);
+        /// `WEBFETCH_TIMEOUT_SECONDS`.
+        fetch_timeout: Option<String> = ["TOOL_SERVER_TIMEOUT"], "", optional(word);
+        /// `API_BASE`, which may not name another server.
+        base: Option<String> = ["SGLANG_API_BASE"], "", optional(word);
+        /// Without an address, the local ports of the model's servers.
+        ports: Option<String> = ["PLANNING_PORTS"], "", optional(word);
+        /// `API_KEY`.
+        key: Option<Secret> = ["SGLANG_API_KEY"], "", optional(key);
+        /// Without `JUDGE_API_BASE`, the first is the judge's local port.
+        judge_ports: String = ["SUMMARY_PORTS"], "7001", word;
+        /// `SERPER_KEY`.
+        serper_key: Option<String> = ["SERPER_KEY_ID"], "", optional(word);
+        /// `JINA_KEY`.
+        jina_key: Option<String> = ["JINA_API_KEY"], "", optional(word);
+        /// `SCRAPEDO_KEY`.
+        scrapedo_key: Option<String> = ["SCRAPEDO_API_KEY"], "", optional(word);
+    }
+}
+
+fn on_loopback(ports: &str) -> Vec<String> {
+    ports.split([',', ' ']).filter(|port| !port.is_empty()).map(|port| format!("http://127.0.0.1:{port}/v1")).collect()
+}
 
 /// The settings for each of the model's servers, of which there is at least one. Rhea's own names win.
 pub fn translate(settings: &Settings) -> Result<Vec<Settings>, ConfigError> {
-    let unset = NAMES.into_iter().filter(|(_, ours)| settings.given(ours).is_none());
-    let mut values: Vec<_> =
-        unset.filter_map(|(theirs, ours)| Some((ours, settings.variable(theirs)?.to_owned()))).collect();
-    let local = |ports: &str| {
-        ports
-            .split([',', ' '])
-            .filter(|port| !port.is_empty())
-            .map(|port| format!("http://127.0.0.1:{port}/v1"))
-            .collect()
+    let theirs = LiteResearcherSettings::of(settings)?;
+    let bases = match (theirs.base, theirs.ports) {
+        (Some(base), _) => vec![base],
+        _ if settings.api_base.is_some() => Vec::new(),
+        (None, Some(ports)) => on_loopback(&ports),
+        (None, None) => on_loopback(if theirs.model.is_some() { "6001" } else { "" }),
     };
-    let bases: Vec<String> = match (settings.variable("SGLANG_API_BASE"), settings.variable("PLANNING_PORTS")) {
-        _ if settings.api_base.is_some() && settings.variable("SGLANG_API_BASE").is_none() => Vec::new(),
-        (Some(base), _) => vec![base.to_owned()],
-        (None, Some(ports)) => local(ports),
-        (None, None) => local(if settings.variable("MODEL").is_some() { "6001" } else { "" }),
-    };
+    let renamed = [
+        ("MODEL_NAME", theirs.model),
+        ("MAX_INPUT_TOKENS", theirs.window),
+        ("MAX_AGENT_RUNTIME_SECONDS", theirs.runtime),
+        ("WEBFETCH_TIMEOUT_SECONDS", theirs.fetch_timeout),
+        ("SERPER_KEY", theirs.serper_key),
+        ("JINA_KEY", theirs.jina_key),
+        ("SCRAPEDO_KEY", theirs.scrapedo_key),
+    ];
+    let unset = renamed.into_iter().filter(|(ours, _)| settings.given(ours).is_none());
+    let mut values: Vec<_> = unset.filter_map(|(ours, value)| Some((ours, value?))).collect();
     if bases.is_empty() {
         return Ok(vec![settings.with(values)?]);
     }
@@ -38,11 +61,10 @@ pub fn translate(settings: &Settings) -> Result<Vec<Settings>, ConfigError> {
         return Err(ConfigError::Value { name: "SGLANG_API_BASE", origin: "the settings", reason });
     }
     // To LiteResearcher, `API_KEY` is the judge's.
-    let key = settings.variable("SGLANG_API_KEY").or(settings.given("API_BASE").and(settings.given("API_KEY")));
-    values.push(("API_KEY", key.unwrap_or_default().to_owned()));
+    let key = theirs.key.as_ref().or(settings.api_base.as_ref().and(settings.api_key.as_ref()));
+    values.push(("API_KEY", key.map_or_default(Secret::expose).to_owned()));
     if settings.judge_model.is_some() && settings.judge_base.is_none() {
-        let summary: Vec<String> = local(settings.variable("SUMMARY_PORTS").unwrap_or("7001"));
-        values.extend(summary.into_iter().next().map(|base| ("JUDGE_API_BASE", base)));
+        values.extend(on_loopback(&theirs.judge_ports).into_iter().next().map(|base| ("JUDGE_API_BASE", base)));
     }
     bases.into_iter().map(|base| settings.with(values.iter().cloned().chain([("API_BASE", base)]))).collect()
 }

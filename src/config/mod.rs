@@ -1,5 +1,6 @@
 //! Settings, read once at the edge and passed down.
 
+mod commands;
 mod dotenv;
 mod flags;
 mod helper;
@@ -9,6 +10,7 @@ mod reach;
 mod secret;
 mod settings;
 mod sources;
+mod table;
 mod values;
 
 use std::{
@@ -16,13 +18,15 @@ use std::{
     path::Path,
 };
 
+pub use commands::{EvalSettings, PaperSettings, TuneSettings};
 pub use flags::{AgentFlags, DEFAULT_RUNS_DIRECTORY, ServiceFlags, Switch, default_flags};
 pub use helper::{helper_program, own_program, set_helper_program};
 pub use pattern::Pattern;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;
 pub use settings::{ENV_FILE, MAX_ROLLOUTS, PROFILE_SETTINGS, SETTINGS, Settings};
-pub use values::{ApiProtocol, MinerUMode, PageReader, SAMPLING_PARAMETERS, VotingMethod, url, with_home};
+pub use table::{Setting, Table};
+pub use values::{MinerUMode, PageReader, SAMPLING_PARAMETERS, VotingMethod, choice, choices, url, with_home};
 
 use crate::text::pattern;
 
@@ -39,6 +43,11 @@ pub enum ConfigError {
 impl ConfigError {
     pub fn file(path: &Path, reason: impl ToString) -> Self {
         Self::File { path: path.display().to_string(), reason: reason.to_string() }
+    }
+
+    /// For a caller that knows better where the value stands.
+    pub fn into_reason(self) -> String {
+        if let Self::Value { reason, .. } = self { reason } else { self.to_string() }
     }
 }
 

@@ -1,24 +1,18 @@
-//! Every environment setting, declared once for the parser, `--help` and the docs.
+//! The settings that every command reads.
 
 use std::{path::PathBuf, time::Duration};
 
 use reqwest::Url;
 
 use super::{
-    ConfigError, Pattern, Secret,
+    ConfigError, Pattern, Secret, Setting,
     sources::{Source, look_up, secrets_in},
+    table::rows,
     values::*,
 };
 
 pub const MAX_ROLLOUTS: u64 = 16;
 pub const ENV_FILE: &str = ".env";
-
-pub struct Setting {
-    /// The main name, then others that mean the same.
-    pub names: &'static [&'static str],
-    pub default: &'static str,
-    pub meaning: &'static str,
-}
 
 macro_rules! settings {
     ($(#[doc = $meaning:literal] $field:ident: $type:ty = $names:expr, $default:literal, $parse:expr;)*) => {
@@ -28,8 +22,7 @@ macro_rules! settings {
             pub(super) sources: Vec<Source>,
         }
 
-        pub const SETTINGS: &[Setting] =
-            &[$(Setting { names: &$names, default: $default, meaning: $meaning.trim_ascii() },)*];
+        pub const SETTINGS: &[Setting] = rows!($($names, $default, $meaning;)*);
 
         impl Settings {
             pub(super) fn from_sources(sources: Vec<Source>) -> Result<Self, ConfigError> {
@@ -46,8 +39,8 @@ settings! {
     model_name: Option<String> = ["MODEL_NAME"], "", optional(word);
     /// The backend's key, if it needs one.
     api_key: Option<Secret> = ["API_KEY"], "", optional(key);
-    /// `chat`, `anthropic`, `responses` or `text`. By default it is inferred from `API_BASE`.
-    api_protocol: Option<ApiProtocol> = ["API_PROTOCOL"], "", optional(choice);
+    /// One of {protocols}. By default it is inferred from `API_BASE`.
+    api_protocol: Option<String> = ["API_PROTOCOL"], "", optional(word);
     /// For an Anthropic key that is not tied to one workspace.
     anthropic_workspace: Option<Secret> = ["ANTHROPIC_WORKSPACE_ID"], "", optional(key);
     /// Comma-separated bearer keys that clients must present.

@@ -74,15 +74,6 @@ impl Settings {
         self.with(cleared.chain([("API_BASE", base.to_string()), ("API_KEY", key.to_owned())]))
     }
 
-    /// A variable as it was given, also one that is none of Rhea's settings.
-    pub fn variable(&self, name: &str) -> Option<&str> {
-        self.sources
-            .iter()
-            .filter_map(|source| source.values.get(name))
-            .map(|text| text.trim())
-            .find(|text| !text.is_empty())
-    }
-
     /// A setting as it was given, under any of its names.
     pub fn given(&self, name: &str) -> Option<&str> {
         let setting = SETTINGS.iter().find(|setting| setting.names[0] == name)?;
@@ -94,13 +85,9 @@ impl Settings {
         Self::from_sources(self.sources.iter().cloned().chain([Source::new("the profile", values)]).collect())
     }
 
-    /// Why `text` will not do for a setting, whatever the environment holds.
-    pub fn fault_in(name: &str, text: &str) -> Option<String> {
-        let values = HashMap::from([(name.to_owned(), text.to_owned())]);
-        match Self::from_sources(vec![Source::new("the profile", values)]) {
-            Err(ConfigError::Value { reason, .. }) => Some(reason),
-            _ => None,
-        }
+    /// One value and the defaults, whatever the environment holds.
+    pub fn only(name: &str, text: &str) -> Result<Self, ConfigError> {
+        Self::from_sources(vec![Source::new("the profile", [(name.to_owned(), text.to_owned())])])
     }
 }
 

@@ -50,6 +50,10 @@ pub fn key(text: &str) -> Parsed<Secret> {
     fits_a_header.then(|| Secret::new(text)).ok_or_else(|| "a key may hold only printable ASCII".to_owned())
 }
 
+pub fn hidden(text: &str) -> Parsed<Secret> {
+    Ok(Secret::new(text))
+}
+
 pub fn url(text: &str) -> Parsed<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
@@ -63,6 +67,10 @@ pub fn whole(range: RangeInclusive<u64>) -> impl Fn(&str) -> Parsed<u64> {
         let wanted = || expected(&format!("a whole number from {} to {}", range.start(), range.end()), text);
         number.filter(|number| range.contains(number)).ok_or_else(wanted)
     }
+}
+
+pub fn any_whole(text: &str) -> Parsed<u64> {
+    whole(0..=u64::MAX)(text)
 }
 
 pub fn count(text: &str) -> Parsed<u64> {
@@ -102,25 +110,15 @@ pub fn pattern(text: &str) -> Parsed<Pattern> {
 }
 
 pub fn choice<T: ValueEnum>(text: &str) -> Parsed<T> {
-    T::from_str(text, true).map_err(|_| {
-        let names: Vec<_> =
-            T::value_variants().iter().filter_map(T::to_possible_value).map(|it| it.get_name().to_owned()).collect();
-        let (last, others) = names.split_last().expect("a choice has values");
-        expected(&format!("{} or {last}", others.join(", ")), text)
-    })
+    let is_named = |value: &&T| value.to_possible_value().is_some_and(|name| name.matches(text, true));
+    T::value_variants().iter().find(is_named).cloned().ok_or_else(|| expected(&choices::<T>(), text))
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum ApiProtocol {
-    #[default]
-    Chat,
-    Anthropic,
-    Responses,
-    Text,
-    /// Only a profile asks for this, since it can carry no other tool.
-    #[value(skip)]
-    Shell,
+pub fn choices<T: ValueEnum>() -> String {
+    let values = T::value_variants().iter().filter_map(T::to_possible_value);
+    let names: Vec<_> = values.map(|it| it.get_name().to_owned()).collect();
+    let (last, others) = names.split_last().expect("a choice has values");
+    format!("{} or {last}", others.join(", "))
 }
 
 #[derive(Clone, Debug, PartialEq, ValueEnum)]

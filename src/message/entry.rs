@@ -15,7 +15,7 @@ pub struct Entry {
     pub tokens: u64,
     /// The fewest that any tokenizer would count, pictures and reasoning aside.
     pub fewest_tokens: u64,
-    translation: OnceLock<(u8, String)>,
+    translation: OnceLock<(usize, String)>,
 }
 
 impl Entry {
@@ -31,7 +31,7 @@ impl Entry {
     }
 
     /// The message in another wire format. The first is kept, since a run seldom changes its `format`.
-    pub fn translated(&self, format: u8, translate: impl Fn(&Message) -> String) -> Cow<'_, str> {
+    pub fn translated(&self, format: usize, translate: impl Fn(&Message) -> String) -> Cow<'_, str> {
         match self.translation.get_or_init(|| (format, translate(&self.message))) {
             (kept, text) if *kept == format => text.into(),
             _ => translate(&self.message).into(),

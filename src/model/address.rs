@@ -1,15 +1,10 @@
 //! Where each protocol's requests go, and how they carry the key.
 
+use clap::ValueEnum;
 use reqwest::{RequestBuilder, Url};
 
-use super::Dialect;
-use crate::config::{ApiProtocol, Settings};
-
-const ROUTES: [(&str, ApiProtocol); 3] = [
-    ("/chat/completions", ApiProtocol::Chat),
-    ("/messages", ApiProtocol::Anthropic),
-    ("/responses", ApiProtocol::Responses),
-];
+use super::{ApiProtocol, protocol::CHAT};
+use crate::config::Settings;
 
 pub struct Address {
     /// Without a protocol's own path.
@@ -27,35 +22,30 @@ impl Address {
     pub fn new(given: &Url) -> Self {
         let (host, path) = (given.host_str().unwrap_or_default(), given.path().trim_end_matches('/'));
         let is_azure = is_azures(host) || path.contains("/openai/deployments/");
-        let routed =
-            ROUTES.iter().find_map(|(route, protocol)| Some((path.strip_suffix(route)?.to_owned(), *protocol)));
-        let (path, protocol) = routed.unwrap_or_else(|| match path {
-            // Anthropic's own clients take a base without the version.
-            _ if path.ends_with("/anthropic") => (format!("{path}/v1"), ApiProtocol::Anthropic),
-            _ if path.ends_with("/anthropic/v1") => (path.to_owned(), ApiProtocol::Anthropic),
-            _ if host == "api.anthropic.com" => ("/v1".to_owned(), ApiProtocol::Anthropic),
-            "" if is_azure => ("/openai/v1".to_owned(), ApiProtocol::Chat),
-            _ => (path.to_owned(), ApiProtocol::Chat),
-        });
+        let all = || ApiProtocol::value_variants().iter().copied();
+        let routed = all().find_map(|it| Some((path.strip_suffix(it.path)?.strip_suffix('/')?.to_owned(), it)));
+        let suggested = routed.or_else(|| all().find_map(|it| Some(((it.recognise)(host, path)?, it))));
+        let usual = if is_azure && path.is_empty() { "/openai/v1" } else { path };
+        let (path, protocol) = suggested.unwrap_or_else(|| (usual.to_owned(), CHAT));
         let mut base = given.clone();
         base.set_path(&path);
         Self { base, protocol, is_azure }
     }
 
-    pub fn url(&self, dialect: Dialect, model: &str, settings: &Settings) -> Url {
+    pub fn url(&self, protocol: ApiProtocol, model: &str, settings: &Settings) -> Url {
         // Azure ignores the body's model when the path names a deployment.
         let deployment = (self.names_a_deployment() && settings.model_name.as_deref() != Some(model)).then_some(model);
-        self.route(dialect, deployment, dialect.protocol().path())
+        self.route(protocol, deployment, protocol.path)
     }
 
     fn names_a_deployment(&self) -> bool {
         self.base.path().rsplit('/').nth(1) == Some("deployments")
     }
 
-    pub fn route(&self, dialect: Dialect, deployment: Option<&str>, path: &str) -> Url {
+    pub fn route(&self, protocol: ApiProtocol, deployment: Option<&str>, path: &str) -> Url {
         let mut url = self.base.clone();
         // Azure has its other routes only outside a deployment.
-        let leaves_deployment = self.names_a_deployment() && path != "chat/completions";
+        let leaves_deployment = self.names_a_deployment() && path != CHAT.path;
         url.set_query(self.base.query().filter(|_| !leaves_deployment));
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty();
@@ -64,17 +54,14 @@ impl Address {
             } else if let Some(deployment) = deployment {
                 segments.pop().push(deployment);
             }
-            if dialect.protocol == ApiProtocol::Anthropic && self.base.path() == "/" {
-                segments.push("v1");
-            }
+            segments.extend(protocol.version.filter(|_| self.base.path() == "/"));
             segments.extend(path.split('/'));
         }
         url
     }
 
-    pub fn authorize(&self, mut request: RequestBuilder, dialect: Dialect, settings: &Settings) -> RequestBuilder {
-        let protocol = dialect.protocol();
-        request = protocol.headers().iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    pub fn authorize(&self, mut request: RequestBuilder, protocol: ApiProtocol, settings: &Settings) -> RequestBuilder {
+        request = protocol.headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         if let Some(id) = &settings.anthropic_workspace {
             request = request.header("anthropic-workspace-id", id.expose());
         }
@@ -84,7 +71,7 @@ impl Address {
             _ if self.is_azure && is_entra_token => request.bearer_auth(key),
             Some("api.anthropic.com") => request.bearer_auth(key),
             // Servers that imitate an API differ in which header they read.
-            _ if let Some(name) = protocol.key_header() => request.header(name, key).bearer_auth(key),
+            _ if let Some(name) = protocol.key_header => request.header(name, key).bearer_auth(key),
             Some(host) if is_azures(host) => request.header("api-key", key),
             _ if self.is_azure => request.header("api-key", key).bearer_auth(key),
             _ => request.bearer_auth(key),
@@ -111,8 +98,7 @@ mod tests {
             ("https://res.openai.azure.com/openai/deployments/m/responses", "/openai/v1/responses"),
         ] {
             let address = Address::new(&given.parse().unwrap());
-            let dialect = Dialect { protocol: address.protocol, ..Dialect::default() };
-            assert_eq!(address.url(dialect, "m", &settings).path(), route, "{given}");
+            assert_eq!(address.url(address.protocol, "m", &settings).path(), route, "{given}");
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Backend, Leash, ModelError, Parameters, Reply, Request};
+use super::{ApiProtocol, Backend, Leash, ModelError, Parameters, Reply, Request};
 use crate::{
     config::Settings,
     message::{Entry, Message},
@@ -23,7 +23,7 @@ impl Consultant {
         let messages: Vec<_> =
             messages.into_iter().map(|it| Arc::new(Entry::new(0, it, self.settings.tokens_per_image))).collect();
         let request = Request {
-            protocol: self.settings.api_protocol,
+            protocol: ApiProtocol::set_in(&self.settings)?,
             model: &self.model,
             messages: &messages,
             tools: None,

@@ -118,6 +118,12 @@ pub struct ModelError {
     pub is_unrouted: bool,
 }
 
+impl From<crate::config::ConfigError> for ModelError {
+    fn from(error: crate::config::ConfigError) -> Self {
+        Self::new(Fault::Permanent, error.to_string())
+    }
+}
+
 impl ModelError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
         Self { fault, message: message.into(), retry_after: None, param: None, is_unrouted: false }

@@ -13,13 +13,10 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{
-    Dialect, Fault, ModelError, Notice, Notify, Prompt, Reply,
-    address::Address,
-    protocol::{Protocol, Unusable},
-    reply::Draft,
+    ApiProtocol, Fault, ModelError, Notice, Notify, Prompt, Reply, address::Address, protocol::Unusable, reply::Draft,
 };
 use crate::{
-    config::{ApiProtocol, Settings},
+    config::Settings,
     http::{self, innermost, root_cause},
     message::Object,
 };
@@ -63,7 +60,7 @@ impl Endpoint {
                 limit.as_secs_f64()
             ))
         };
-        let protocol = prompt.dialect.protocol();
+        let protocol = prompt.dialect.protocol;
         let round_trip = async { self.read(self.send(model, prompt, fields).await?, protocol, notify).await };
         let mut reply = timeout(limit, round_trip).await.map_err(too_slow)??;
         if self.may_have_dropped_pictures(prompt, &reply) && self.ollama_says_blind(model).await {
@@ -72,13 +69,13 @@ impl Endpoint {
                 format!("Ollama lists no vision for {model}, and drops pictures silently"),
             ));
         }
-        protocol.tidy(&mut reply, prompt);
+        protocol.format.tidy(&mut reply, prompt);
         Ok(reply)
     }
 
-    /// Ollama names itself only over Chat Completions. Over the other protocols any local server may be it.
+    /// Where Ollama does not name itself, any local server may be it.
     fn may_have_dropped_pictures(&self, prompt: &Prompt, reply: &Reply) -> bool {
-        let is_unnamed = matches!(prompt.dialect.protocol, ApiProtocol::Anthropic | ApiProtocol::Responses);
+        let is_unnamed = !prompt.dialect.protocol.names_ollama;
         (reply.is_from_ollama || (is_unnamed && self.address.base.scheme() == "http"))
             && prompt.messages.iter().any(|entry| entry.message.images().next().is_some())
     }
@@ -96,13 +93,9 @@ impl Endpoint {
     }
 
     pub async fn models(&self) -> Result<Vec<(String, String)>, ModelError> {
-        let dialect =
-            Dialect { protocol: self.settings.api_protocol.unwrap_or(self.address.protocol), ..Dialect::default() };
-        let mut request = self.http.get(self.address.route(dialect, None, "models")).timeout(CAPABILITIES_TIMEOUT);
-        if dialect.protocol == ApiProtocol::Anthropic {
-            request = request.query(&[("limit", 1000)]);
-        }
-        let mut response = self.deliver(request, dialect).await?;
+        let protocol = ApiProtocol::set_in(&self.settings)?.unwrap_or(self.address.protocol);
+        let request = self.http.get(self.address.route(protocol, None, "models")).query(protocol.listing);
+        let mut response = self.deliver(request.timeout(CAPABILITIES_TIMEOUT), protocol).await?;
         let body = http::read_body(&mut response, MAX_CAPABILITIES_BYTES).await.unwrap_or_default();
         let listed: Value = serde_json::from_slice(&body).unwrap_or_default();
         let failure = || self.failure(response.status().as_u16(), response.headers(), &String::from_utf8_lossy(&body));
@@ -114,12 +107,13 @@ impl Endpoint {
     }
 
     async fn send(&self, model: &str, prompt: &Prompt<'_>, fields: &Object) -> Result<Response, ModelError> {
-        let request = self.http.post(self.address.url(prompt.dialect, model, &self.settings));
-        self.deliver(request.header(CONTENT_TYPE, "application/json").body(prompt.body(fields)), prompt.dialect).await
+        let protocol = prompt.dialect.protocol;
+        let request = self.http.post(self.address.url(protocol, model, &self.settings));
+        self.deliver(request.header(CONTENT_TYPE, "application/json").body(prompt.body(fields)), protocol).await
     }
 
-    async fn deliver(&self, request: RequestBuilder, dialect: Dialect) -> Result<Response, ModelError> {
-        self.address.authorize(request, dialect, &self.settings).send().await.map_err(|error| {
+    async fn deliver(&self, request: RequestBuilder, protocol: ApiProtocol) -> Result<Response, ModelError> {
+        self.address.authorize(request, protocol, &self.settings).send().await.map_err(|error| {
             let fault = if error.is_connect() { Fault::Unreachable } else { Fault::Passing };
             let origin = self.address.base.origin().ascii_serialization();
             ModelError::new(fault, format!("no reply from the backend at {origin}: {}", root_cause(error)))
@@ -129,7 +123,7 @@ impl Endpoint {
     async fn read(
         &self,
         mut response: Response,
-        protocol: &dyn Protocol,
+        protocol: ApiProtocol,
         notify: Notify<'_>,
     ) -> Result<Reply, ModelError> {
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
@@ -139,15 +133,13 @@ impl Endpoint {
             Unusable::NotAReply if text.trim().is_empty() => {
                 ModelError::new(Fault::Empty, "the backend's reply was empty")
             }
-            Unusable::NotAReply => self.failure(
-                status.as_u16(),
-                &headers,
-                &format!("this is not a reply from /{}: {text}", protocol.path()),
-            ),
+            Unusable::NotAReply => {
+                self.failure(status.as_u16(), &headers, &format!("this is not a reply from /{}: {text}", protocol.path))
+            }
         };
         let (mut draft, mut shown) = (Draft::default(), 0);
         let mut take = |json: &str, draft: &mut Draft| {
-            protocol.read(json, draft, &mut |text| notify(Notice::Thinking(text)))?;
+            protocol.format.read(json, draft, &mut |text| notify(Notice::Thinking(text)))?;
             let text = draft.preview.as_ref().unwrap_or(&draft.turn.text);
             if let Some(more) = text.get(shown..).filter(|more| !more.is_empty()) {
                 notify(Notice::Text(more));

@@ -7,8 +7,11 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Dialect, Fault, ModelError, Parameters, Request};
-use crate::{config::ApiProtocol, message::Object};
+use super::{
+    ApiProtocol, Dialect, Fault, ModelError, Parameters, Request,
+    protocol::{CHAT, RESPONSES, SHELL, TEXT},
+};
+use crate::message::Object;
 
 /// Clients choose model names and values, so what is remembered about them is bounded.
 const MODELS_KEPT: usize = 256;
@@ -115,10 +118,10 @@ impl Lessons {
         let has = |wanted: Refusal| refusals().any(|refusal| *refusal == wanted);
         let may_move = request.protocol.is_none() && !has(Refusal::ResponsesApi);
         let protocol = match request.protocol.unwrap_or(inferred) {
-            ApiProtocol::Chat if request.prefers_shell && request.protocol.is_none() => ApiProtocol::Shell,
-            _ if has(Refusal::Tools) => ApiProtocol::Text,
-            ApiProtocol::Chat if has(Refusal::ToolsWithEffort) && may_move => ApiProtocol::Responses,
-            protocol => protocol,
+            usual if usual == CHAT && request.prefers_shell && request.protocol.is_none() => SHELL,
+            _ if has(Refusal::Tools) => TEXT,
+            usual if usual == CHAT && has(Refusal::ToolsWithEffort) && may_move => RESPONSES,
+            usual => usual,
         };
         let dialect = Dialect {
             protocol,
@@ -132,7 +135,7 @@ impl Lessons {
 
         let mut fields =
             Object::from_iter([("model".to_owned(), request.model.into()), ("stream".to_owned(), true.into())]);
-        fields.extend(dialect.protocol().fields(&capped, dialect));
+        fields.extend(protocol.format.fields(&capped, dialect));
         let (extra, mut left_out) = (&request.parameters.extra, Vec::new());
         if let Some(cap) = has(Refusal::OldCapName).then(|| fields.shift_remove("max_tokens")).flatten() {
             fields.extend((!extra.contains_key("max_tokens")).then(|| ("max_completion_tokens".to_owned(), cap)));
@@ -147,7 +150,7 @@ impl Lessons {
                 ["stream", "stream_options", "include", "store", "stop", "tool_choice"].contains(&name.as_str());
             left_out.extend(fields.shift_remove(name).filter(|_| !is_our_own).map(|_| name.clone()));
         }
-        if protocol == ApiProtocol::Chat && has(Refusal::ToolsWithEffort) && request.tools.is_some() {
+        if protocol == CHAT && has(Refusal::ToolsWithEffort) && request.tools.is_some() {
             let wanted = fields.insert("reasoning_effort".to_owned(), "none".into());
             left_out.extend(wanted.filter(|effort| effort != "none").map(|_| "reasoning_effort".to_owned()));
         }
@@ -167,7 +170,7 @@ pub fn refusal_in(error: &ModelError, sent: &Wording, request: &Request, earlier
     }
     let message = error.message.to_lowercase().replace(['`', '\''], "");
     let demand = DEMANDS.into_iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, refusal)| refusal);
-    let has_just_moved = sent.dialect.protocol == ApiProtocol::Responses && earlier.contains(&Refusal::ToolsWithEffort);
+    let has_just_moved = sent.dialect.protocol == RESPONSES && earlier.contains(&Refusal::ToolsWithEffort);
     let refusal = match demand {
         Some(Refusal::Tools) if request.tools.is_none() => None,
         None if has_just_moved && error.is_unrouted => Some(Refusal::ResponsesApi),
@@ -175,8 +178,8 @@ pub fn refusal_in(error: &ModelError, sent: &Wording, request: &Request, earlier
         demand => demand,
     };
     let is_required = |refusal: &Refusal| {
-        let drops_the_cap = matches!(refusal, Refusal::Field(name) | Refusal::Value(name, _) if name == "max_tokens");
-        drops_the_cap && sent.dialect.protocol == ApiProtocol::Anthropic
+        let required = sent.dialect.protocol.required_fields;
+        matches!(refusal, Refusal::Field(name) | Refusal::Value(name, _) if required.contains(&name.as_str()))
     };
     refusal.filter(|refusal| !earlier.contains(refusal) && !is_required(refusal))
 }

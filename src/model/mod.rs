@@ -21,7 +21,7 @@ pub use consultant::Consultant;
 pub use error::{Fault, ModelError};
 pub use lessons::CAPS;
 use parking_lot::Mutex;
-pub use protocol::{Dialect, Prompt};
+pub use protocol::{ApiProtocol, Dialect, Prompt};
 pub use reply::{Finish, Reply};
 pub use request::{Leash, Parameters, RESERVED_FIELDS, Request};
 use reqwest::Url;

@@ -6,11 +6,8 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::{Dialect, Fault, ModelError, Prompt};
-use crate::{
-    config::ApiProtocol,
-    message::{Entry, Object},
-};
+use super::{ApiProtocol, Dialect, Fault, ModelError, Prompt};
+use crate::message::{Entry, Object};
 
 /// Fields that the loop depends on, and that a caller's extra fields may therefore not set.
 pub const RESERVED_FIELDS: [&str; 10] =
@@ -68,8 +65,7 @@ pub struct Leash {
 
 impl<'a> Request<'a> {
     pub(super) fn prompt(&self, dialect: Dialect) -> Prompt<'a> {
-        // Not every Chat Completions server heeds `tool_choice`. The other protocols keep their cached prefix.
-        let tools = self.tools.filter(|_| self.may_call || dialect.protocol != ApiProtocol::Chat);
+        let tools = self.tools.filter(|_| self.may_call || !dialect.protocol.withholds_tools);
         Prompt { dialect, messages: self.messages, tools, expects_json: self.expects_json }
     }
 }

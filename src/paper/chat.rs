@@ -115,7 +115,8 @@ impl Studio {
         let desk = pool::run(move || Desk::new(project, &sandboxes)).await.map_err(text)?;
         let desk = desk.map_err(|why| format!("the project could not be copied: {why}"))?;
         desk.state().records = history::records(&history);
-        let asta = config.asta_key.as_ref().map(|key| mcp::Service::new("ASTA", self.environment.asta.clone(), key));
+        let asta =
+            config.asta_key.as_ref().map(|key| mcp::Service::new("ASTA", self.environment.own.asta_url.clone(), key));
         let kit = Arc::new(Kit { desk, config, project_id, briefing, web: self.web.clone(), asta });
 
         let mut dialogue = Dialogue::after(

@@ -11,11 +11,10 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::config::{Secret, Settings};
+use crate::config::{PaperSettings, Secret, Settings, Table};
 
 const OPENAI: &str = "https://api.openai.com/v1";
 const ANTHROPIC: &str = "https://api.anthropic.com";
-const ASTA: &str = "https://asta-tools.allen.ai/mcp/v1";
 const ENCRYPTION_KEY: &str = "RESEARCHKIT_CONFIG_ENCRYPTION_KEY";
 const VERSION: u64 = 1;
 
@@ -60,10 +59,9 @@ pub struct Update {
 
 pub struct Environment {
     pub settings: Arc<Settings>,
+    pub own: PaperSettings,
     layer: Layer,
     openai: Url,
-    anthropic: Url,
-    pub asta: Url,
     /// Canonical.
     roots: Vec<PathBuf>,
     cipher: Result<Fernet, String>,
@@ -108,23 +106,7 @@ fn is_same(a: &str, b: &str) -> bool {
     a.trim_end_matches('/') == b.trim_end_matches('/')
 }
 
-pub fn number(settings: &Settings, name: &str) -> Result<Option<u64>, String> {
-    settings.variable(name).map(|text| text.parse().map_err(|_| format!("{name} must be a whole number"))).transpose()
-}
-
 impl Layer {
-    fn defaults() -> Self {
-        let (provider_type, model) = (Some("openai".to_owned()), Some("gpt-4o".to_owned()));
-        Self {
-            provider_type,
-            model,
-            bash_default_timeout_seconds: Some(60),
-            max_tool_iterations: Some(8),
-            tool_output_max_chars: Some(12_000),
-            ..Self::default()
-        }
-    }
-
     fn over(&self, below: &Self) -> Self {
         let text =
             |field: fn(&Self) -> &Option<String>| filled(field(self)).or(filled(field(below))).map(str::to_owned);
@@ -145,28 +127,24 @@ impl Layer {
 
 impl Environment {
     pub fn read(settings: Arc<Settings>) -> Result<Self, String> {
-        let text = |name: &str| settings.variable(name).map(str::to_owned);
-        let address = |name: &str, usual: &str| url(name, settings.variable(name).unwrap_or(usual));
+        let own = PaperSettings::of(&settings).map_err(|why| why.to_string())?;
         let layer = Layer {
-            provider_type: text("RESEARCHKIT_PROVIDER_TYPE"),
-            model: text("RESEARCHKIT_MODEL").or(settings.model_name.clone()),
-            workspace_path: text("RESEARCHKIT_WORKSPACE_PATH"),
-            runner_url: text("RESEARCHKIT_RUNNER_URL"),
-            bash_default_timeout_seconds: number(&settings, "RESEARCHKIT_BASH_TIMEOUT_SECONDS")?,
-            max_tool_iterations: number(&settings, "RESEARCHKIT_MAX_TOOL_ITERATIONS")?,
-            tool_output_max_chars: number(&settings, "RESEARCHKIT_TOOL_OUTPUT_MAX_CHARS")?,
+            provider_type: Some(own.provider.clone()),
+            model: own.model.clone().or(settings.model_name.clone()).or(Some("gpt-4o".to_owned())),
+            workspace_path: own.workspace.clone(),
+            runner_url: own.runner_url.clone(),
+            bash_default_timeout_seconds: Some(own.bash_seconds),
+            max_tool_iterations: Some(own.turns),
+            tool_output_max_chars: Some(own.output_chars),
             ..Layer::default()
         };
-        let roots =
-            settings.variable("RESEARCHKIT_ALLOWED_WORKSPACE_ROOTS").unwrap_or_default().split(':').map(str::trim);
-        let cipher = settings.variable(ENCRYPTION_KEY).and_then(|key| {
+        let roots = own.workspace_roots.split(':').map(str::trim);
+        let cipher = own.encryption_key.as_ref().map(Secret::expose).and_then(|key| {
             Fernet::new(&hex::decode(key).map_or_else(|_| key.to_owned(), |bytes| BASE64_URL_SAFE.encode(bytes)))
         });
         let environment = Self {
-            layer: layer.over(&Layer::defaults()),
-            openai: address("OPENAI_BASE_URL", OPENAI)?,
-            anthropic: address("ANTHROPIC_BASE_URL", ANTHROPIC)?,
-            asta: address("RESEARCHKIT_ASTA_MCP_URL", ASTA)?,
+            layer,
+            openai: own.openai_base.clone().map_or_else(|| url("OPENAI_BASE_URL", OPENAI), Ok)?,
             roots: roots.filter_map(|root| Path::new(root).canonicalize().ok()).collect(),
             cipher: cipher.ok_or_else(|| {
                 format!(
@@ -175,6 +153,7 @@ impl Environment {
                 )
             }),
             settings,
+            own,
         };
         environment.merge(&Saved::default(), &Layer::default()).map(|_| environment)
     }
@@ -189,10 +168,10 @@ impl Environment {
     }
 
     fn endpoint(&self, merged: &Layer) -> Result<Url, String> {
-        let own = self.settings.variable("OPENAI_BASE_URL").map(|_| &self.openai).or(self.settings.api_base.as_ref());
+        let own = self.own.openai_base.as_ref().or(self.settings.api_base.as_ref());
         match (filled(&merged.provider_type).unwrap_or_default(), filled(&merged.base_url)) {
             ("openai" | "custom" | "anthropic", Some(base)) => url("base_url", base),
-            ("anthropic", None) => Ok(self.anthropic.clone()),
+            ("anthropic", None) => Ok(self.own.anthropic_base.clone()),
             ("openai", None) => Ok(own.unwrap_or(&self.openai).clone()),
             ("custom", None) => own.cloned().ok_or_else(|| "the provider `custom` needs a base URL".to_owned()),
             (other, _) => Err(format!(
@@ -220,14 +199,14 @@ impl Environment {
         }
         // Overleaf lets anyone who can read a project chat in it, so a request chooses no folder and no runner.
         let merged = Layer { runner_url: None, ..asked.clone() }.over(&saved.layer.over(&self.layer));
-        let (endpoint, variable) = (self.endpoint(&merged)?, |name| self.settings.variable(name).map(Secret::new));
+        let (endpoint, own) = (self.endpoint(&merged)?, &self.own);
         let own_keys = [
-            (Some(&self.openai), "OPENAI_API_KEY"),
-            (Some(&self.anthropic), "ANTHROPIC_API_KEY"),
-            (self.settings.api_base.as_ref(), "API_KEY"),
+            (Some(&self.openai), &own.openai_key),
+            (Some(&own.anthropic_base), &own.anthropic_key),
+            (self.settings.api_base.as_ref(), &self.settings.api_key),
         ];
-        let own_key = own_keys.into_iter().find_map(|(base, name)| {
-            variable(name).filter(|_| base.is_some_and(|base| is_same(base.as_str(), endpoint.as_str())))
+        let own_key = own_keys.into_iter().find_map(|(base, key)| {
+            key.clone().filter(|_| base.is_some_and(|base| is_same(base.as_str(), endpoint.as_str())))
         });
         let key = match filled(&asked.api_key) {
             Some(key) => Ok(Some(Secret::new(key))),
@@ -240,9 +219,10 @@ impl Environment {
         let (runner, own_runner) = (filled(&merged.runner_url), filled(&self.layer.runner_url));
         let provider = merged.provider_type.clone().unwrap_or_default();
         Ok(Config {
-            base_url: merged.base_url.clone().or(self
-                .settings
-                .variable("OPENAI_BASE_URL")
+            base_url: merged.base_url.clone().or(own
+                .openai_base
+                .as_ref()
+                .map(|base| base.as_str().trim_end_matches('/'))
                 .filter(|text| provider != "anthropic" && !text.contains(['@', '?']))
                 .map(str::to_owned)),
             provider,
@@ -251,12 +231,14 @@ impl Environment {
             asta_key: filled(&asked.asta_api_key)
                 .map(Secret::new)
                 .or_else(stored_asta_key)
-                .or_else(|| variable("RESEARCHKIT_ASTA_API_KEY")),
+                .or_else(|| own.asta_key.clone()),
             workspace: [&saved.layer, &self.layer]
                 .iter()
                 .find_map(|layer| self.allowed_workspace(filled(&layer.workspace_path)?)),
             runner: runner.map(|text| url("runner_url", text)).transpose()?,
-            runner_token: variable("RESEARCHKIT_RUNNER_TOKEN")
+            runner_token: own
+                .runner_token
+                .clone()
                 .filter(|_| runner.zip(own_runner).is_some_and(|(a, b)| is_same(a, b))),
             bash_seconds: merged.bash_default_timeout_seconds.unwrap_or_default().clamp(1, 3600),
             turns: merged.max_tool_iterations.unwrap_or_default().clamp(1, 100),

@@ -92,6 +92,24 @@ fn the_tables_of_flags_and_settings_are_those_of_the_help() {
 }
 
 #[test]
+fn the_settings_of_single_commands_and_of_profiles_are_those_of_the_program() {
+    let it = setup().file("p.toml", "[settings]\nunknown = 1");
+    for (page, command, heading) in [
+        ("evaluation", "eval", "Settings, "),
+        ("literesearcher", "eval", "LiteResearcher's names"),
+        ("tuning", "tune ralph", "Settings, "),
+        ("overleaf", "paper", "Settings, "),
+    ] {
+        let rows = rows(&section(&it.pipe(&format!("{command} --help"), "").out, heading));
+        assert!(!rows.is_empty());
+        assert_generated(&format!("docs/{page}.md"), "settings", &table("Name", &rows));
+    }
+    let refusal = it.pipe("profile check p.toml", "").err;
+    let names = refusal.split_once("a profile may set ").unwrap().1.trim().to_uppercase();
+    assert_generated("docs/profiles.md", "settings", &format!("`{}`\n", names.replace(", ", "`, `")));
+}
+
+#[test]
 fn the_table_of_tools_is_what_the_model_is_told() {
     let optional = ["str_replace_editor", "search", "visit", "Delegate"].map(|name| format!("--extra-tool {name}"));
     let rhea = setup().env("SERPER_KEY", "k").flags(&optional.join(" ")).start();

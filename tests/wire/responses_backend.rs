@@ -4,6 +4,19 @@ fn server() -> Rhea {
     setup().env("API_PROTOCOL", "Responses").env("LLM_MAX_RETRIES", "0").start()
 }
 
+#[test]
+fn an_unknown_protocol_is_refused_with_the_known_ones() {
+    for name in ["grpc", "shell"] {
+        let in_a_profile = setup().profile(&format!("[settings]\napi_protocol = '{name}'"));
+        for (it, place) in [(setup().env("API_PROTOCOL", name), "API_PROTOCOL"), (in_a_profile, "line 2")] {
+            let (code, why) = it.refusal();
+            assert_eq!(code, 2);
+            has(&why, place);
+            has(&why, "expected chat, anthropic, responses or text");
+        }
+    }
+}
+
 fn ending(kind: &str, fields: Value) -> Value {
     json!({"type": format!("response.{kind}"), "response": fields})
 }

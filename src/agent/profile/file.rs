@@ -9,7 +9,7 @@ use super::{Prices, Rule, example::ExampleSet, template};
 use crate::{
     config::{PROFILE_SETTINGS, Pattern, SAMPLING_PARAMETERS, Settings},
     message::Object,
-    model::{CAPS, RESERVED_FIELDS},
+    model::{ApiProtocol, CAPS, RESERVED_FIELDS},
     tools::{Catalogue, Offered, Style, is_a_tool_name},
 };
 
@@ -163,7 +163,8 @@ impl File {
             ensure(PROFILE_SETTINGS.contains(&upper.as_str()), name, || {
                 format!("unknown setting `{}`; {}", name.get_ref(), known())
             })?;
-            Settings::fault_in(&upper, &setting_text(value)).map_or(Ok(()), |why| Err(Flaw::at(name, why)))?;
+            let checked = Settings::only(&upper, &setting_text(value)).and_then(|alone| ApiProtocol::set_in(&alone));
+            checked.map_err(|error| Flaw::at(name, error.into_reason()))?;
         }
         for name in self.sampling.keys().chain(self.body.keys()) {
             let is_a_setting = SAMPLING_PARAMETERS.iter().chain(&CAPS).any(|field| field == name.get_ref());

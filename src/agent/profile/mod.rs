@@ -18,6 +18,7 @@ use self::file::{Block, File, Name, in_order, setting_text};
 use crate::{
     config::{Pattern, Settings},
     message::{Message, Object, Usage},
+    model::ApiProtocol,
     model::Parameters,
     tools::{ASK_USER, Catalogue, DELEGATE, Preference, Toolbox},
 };
@@ -29,6 +30,7 @@ pub struct Profile {
     /// As TOML, with all that it inherits.
     pub source: String,
     pub settings: Arc<Settings>,
+    pub protocol: Option<ApiProtocol>,
     /// The profile's settings that the environment overrides.
     pub overridden: Vec<String>,
     pub toolbox: Arc<Toolbox>,
@@ -117,6 +119,7 @@ impl Profile {
         let lacking = preference.only.iter().flatten().chain(&preference.added).filter(is_lacking).cloned().collect();
         let values: Vec<_> =
             in_order(file.settings).map(|(name, it)| (name.to_uppercase(), setting_text(&it))).collect();
+        let own_settings = settings.over(values.iter().cloned().collect())?;
         let profile = Self {
             name: name.to_owned(),
             description: file.description,
@@ -127,7 +130,8 @@ impl Profile {
                 .filter(|name| settings.given(name).is_some())
                 .cloned()
                 .collect(),
-            settings: Arc::new(settings.over(values.into_iter().collect())?),
+            protocol: ApiProtocol::set_in(&own_settings)?,
+            settings: Arc::new(own_settings),
             toolbox: Arc::new(toolbox),
             lacking,
             would_ask: catalogue.would_offer(ASK_USER, &preference),

@@ -231,7 +231,7 @@ impl Session {
         let Ask { purpose, messages, tools, .. } = *ask;
         let steady = (!purpose.is_conversation()).then(|| self.parameters.steady());
         let request = Request {
-            protocol: self.settings.api_protocol,
+            protocol: self.profile.protocol,
             model: &self.model,
             may_call: ask.may_call,
             prefers_shell: ask.prefers_shell,

@@ -11,7 +11,7 @@ use crate::{
     config::Settings,
     documents::picture,
     message::{Entry, Image, Message, Object, Part},
-    model::{Backend, Fault, Leash, ModelError, Parameters, Reply, Request},
+    model::{ApiProtocol, Backend, Fault, Leash, ModelError, Parameters, Reply, Request},
     runs::equipment,
 };
 
@@ -47,7 +47,7 @@ pub async fn check(settings: &Arc<Settings>) -> Vec<Finding> {
 impl Patient<'_> {
     async fn ask(&self, message: Message, tools: Option<&RawValue>) -> Result<Reply, ModelError> {
         let request = Request {
-            protocol: self.settings.api_protocol,
+            protocol: ApiProtocol::set_in(self.settings)?,
             may_call: true,
             prefers_shell: false,
             expects_json: false,

@@ -23,6 +23,7 @@ use super::{
     text::{harmless, harmless_json},
 };
 use crate::{
+    config::{EvalSettings, Table},
     disk,
     eval::{
         self, Class, EvalError, Evaluation, Examiner, Progress, Solver, Store, compare::Comparison, dataset::Dataset,
@@ -61,9 +62,12 @@ async fn evaluate(flags: &EvalFlags) -> Result<ExitCode> {
     log::start(&each_server[0], LogFormat::Plain)?;
     let dataset = Dataset::load(flags.dataset(), &trial.columns)?;
     let (tasks, workers) = (flags.chosen(&dataset)?, trial.scoring.workers(&each_server[0])?);
-    let scorer = trial
-        .scoring
-        .scorer(&each_server[0], trial::unless_turned_off(&each_server[0], dataset.known_as.map(|(_, rule)| rule)))?;
+    let usual = if EvalSettings::of(&each_server[0])?.scores {
+        dataset.known_as.map(|(_, rule)| rule)
+    } else {
+        Some(eval::rules::NONE)
+    };
+    let scorer = trial.scoring.scorer(&each_server[0], usual)?;
     let mut solvers =
         Vec::from_iter(flags.url.as_ref().map(|url| trial.remote_solver(&each_server[0], url)).transpose()?);
     let model = solvers.first().map_or(&each_server[0], |solver| solver.settings()).model_name.clone();

@@ -8,8 +8,9 @@ use std::{
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{flags::EvalFlags, trial::count_in};
+use super::flags::EvalFlags;
 use crate::{
+    config::{EvalSettings, Table},
     eval::{Manifest, Planned, Scorer, Shard, Solver, Task, dataset, dataset::Dataset},
     runs::digest,
 };
@@ -116,7 +117,7 @@ impl EvalFlags {
             rule: scorer.rule,
             scorer: scorer.describe(),
             tolerance: scorer.tolerance,
-            rollouts: self.rollouts.or(count_in(settings, "ROLL_OUT_COUNT", 1000)?).unwrap_or(1),
+            rollouts: self.rollouts.unwrap_or(EvalSettings::of(settings)?.rollouts as u32),
             results: self.results(&time)?,
             metadata: serde_json::from_value(metadata)?,
             seconds: 0.0,

@@ -6,36 +6,17 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use reqwest::Url;
 
 use super::flags::{Scoring, Trial};
 use crate::{
     cli::fleet,
-    config::{PROFILE_SETTINGS, Secret, Settings, literesearcher},
+    config::{EvalSettings, PROFILE_SETTINGS, Settings, Table, literesearcher},
     eval::{Rule, Scorer, Solver, dataset::ANSWER_DUMPS, rules},
     fleet::{Conditions, Endpoint, Front, Purpose},
     runs::{Equipment, Host, Options, Runs, Surroundings, digest, equipment},
 };
-
-const DEFAULT_WORKERS: u32 = 20;
-
-/// A whole number from one of LiteResearcher's variables.
-pub fn count_in(settings: &Settings, name: &str, most: u32) -> Result<Option<u32>> {
-    let read = |text: &str| {
-        text.parse()
-            .ok()
-            .filter(|count| (1..=most).contains(count))
-            .with_context(|| format!("{name} must be from 1 to {most}"))
-    };
-    settings.variable(name).map(read).transpose()
-}
-
-/// LiteResearcher's way to run without scoring.
-pub fn unless_turned_off(settings: &Settings, usual: Option<Rule>) -> Option<Rule> {
-    let is_off = |text: &str| ["false", "0", "no", "off"].contains(&&*text.to_lowercase());
-    if settings.variable("SUMMARY_ENABLE").is_some_and(is_off) { Some(rules::NONE) } else { usual }
-}
 
 impl Scoring {
     /// For each of the model's servers, with `more` over them.
@@ -46,7 +27,7 @@ impl Scoring {
     }
 
     pub fn workers(&self, settings: &Settings) -> Result<usize> {
-        Ok(self.workers.or(count_in(settings, "MAX_WORKERS", 10_000)?).unwrap_or(DEFAULT_WORKERS) as usize)
+        Ok(self.workers.map_or(EvalSettings::of(settings)?.workers, u64::from) as usize)
     }
 
     pub fn scorer(&self, settings: &Settings, usual: Option<Rule>) -> Result<Scorer> {
@@ -112,7 +93,7 @@ impl Trial {
             .into_iter()
             .filter(|name| settings.given(name).is_none());
         let patient = settings.with(waits.map(|name| (name, settings.max_runtime.as_secs_f64().to_string())))?;
-        let key = settings.variable("AGENT_API_KEY").map(Secret::new);
+        let key = EvalSettings::of(settings)?.agent_key;
         Ok(Solver::Remote(Arc::new(equipment::consultant(
             &patient,
             self.model.as_deref().unwrap_or("RH"),

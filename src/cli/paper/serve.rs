@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Result, ensure};
 use axum::Router;
 use clap::Args;
 
@@ -60,7 +60,7 @@ impl ServeFlags {
              shares, give --no-auth",
             self.host
         );
-        let store = <dyn Store>::open(environment.settings.variable("MONGODB_URL"), &self.data_dir).await?;
+        let store = <dyn Store>::open(environment.own.mongodb_url.as_ref().map(Secret::expose), &self.data_dir).await?;
         let service =
             Service::new(self.studio.studio(environment, self.data_dir.canonicalize().into_iter().collect())?, store);
         let access = Access {
@@ -77,10 +77,7 @@ impl ServeFlags {
 
 impl RunnerFlags {
     pub async fn run(self, environment: Environment) -> Result<ExitCode> {
-        let (address, token) = (
-            listening::address(&self.host, self.port)?,
-            environment.settings.variable("RESEARCHKIT_RUNNER_TOKEN").map(Secret::new),
-        );
+        let (address, token) = (listening::address(&self.host, self.port)?, environment.own.runner_token.clone());
         ensure!(
             address.ip().is_loopback() || token.is_some(),
             "--host {} lets other machines run commands here; set RESEARCHKIT_RUNNER_TOKEN",
@@ -94,9 +91,7 @@ impl RunnerFlags {
         );
         let keys = token.into_iter().map(|token| (token, Owner::default())).collect();
         let access = Access { keys, admits_strangers: false, allowed_hosts: Vec::new(), workspace_roots: None };
-        serve(address, runner_router(Runner::new(environment, sandboxes).map_err(Error::msg)?, access))
-            .await
-            .map(|()| ExitCode::SUCCESS)
+        serve(address, runner_router(Runner { environment, sandboxes }, access)).await.map(|()| ExitCode::SUCCESS)
     }
 }
 

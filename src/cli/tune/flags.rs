@@ -5,7 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Subcommand, value_parser};
 
 use crate::{
-    cli::eval::flags::Trial,
+    cli::{eval::flags::Trial, flags::own_settings_help},
+    config::TuneSettings,
     tune::{Budget, DEFAULT_REPEATS},
 };
 
@@ -14,6 +15,7 @@ pub enum Command {
     /// Try known changes to a Rhea profile, with no proposer
     Sweep(Box<TuneFlags>),
     /// Have a model read the failures and rewrite the configuration
+    #[command(after_long_help = own_settings_help::<TuneSettings>())]
     Ralph(Box<RalphFlags>),
     /// As in hep: `rhea tune langchain ralph`
     #[command(subcommand, hide = true)]
@@ -65,7 +67,7 @@ pub struct RalphFlags {
     /// Its base URL [default: RALPH_BASE_URL]
     #[arg(long, value_name = "URL", help_heading = "The proposer")]
     pub ralph_base_url: Option<String>,
-    /// Its turns in one attempt [default: RALPH_MAX_TURNS, or 500]
+    /// Its turns in one attempt [default: RALPH_MAX_TURNS]
     #[arg(long, value_name = "N", help_heading = "The proposer")]
     pub ralph_max_turns: Option<String>,
     /// Attempts in all

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     agent::profile::Profile,
-    config::{Settings, read_text},
+    config::{Settings, Table, TuneSettings, read_text},
     eval::{Examiner, Solver, dataset::Dataset},
     runs::{Equipment, digest, equipment},
     sandbox::Level,
@@ -230,7 +230,7 @@ impl RalphFlags {
         let folder = flags
             .evals_dir
             .clone()
-            .or(settings.variable("HEP_EVALS_DIR").map(Into::into))
+            .or(TuneSettings::of(settings)?.evals_dir)
             .or(flags.command.as_ref().map(|_| ".".into()));
         let folder =
             equipment::existing("--evals-dir", &[folder.context("give a dataset, --evals-dir or --command")?])?

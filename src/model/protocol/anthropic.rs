@@ -23,21 +23,24 @@ const LAYOUT: Layout = Layout {
     },
 };
 
-pub struct Anthropic;
+pub const ANTHROPIC: ApiProtocol = ApiProtocol {
+    version: Some("v1"),
+    recognise: |host, path| match path {
+        // Anthropic's own clients take a base without the version.
+        _ if path.ends_with("/anthropic") => Some(format!("{path}/v1")),
+        _ if path.ends_with("/anthropic/v1") => Some(path.to_owned()),
+        _ => (host == "api.anthropic.com").then(|| "/v1".to_owned()),
+    },
+    headers: &[("anthropic-version", "2023-06-01")],
+    key_header: Some("x-api-key"),
+    listing: &[("limit", "1000")],
+    required_fields: &["max_tokens"],
+    ..ApiProtocol::new("anthropic", "messages", &Anthropic)
+};
 
-impl Protocol for Anthropic {
-    fn path(&self) -> &'static str {
-        "messages"
-    }
+struct Anthropic;
 
-    fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        &[("anthropic-version", "2023-06-01")]
-    }
-
-    fn key_header(&self) -> Option<&'static str> {
-        Some("x-api-key")
-    }
-
+impl Format for Anthropic {
     fn fields(&self, request: &Request, dialect: Dialect) -> Object {
         let mut fields = Object::from_iter([("max_tokens".to_owned(), request.max_tokens.into())]);
         if request.tools.is_some() && !request.may_call {

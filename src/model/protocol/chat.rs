@@ -2,19 +2,18 @@
 
 use serde_json::json;
 
-use super::{Dialect, Draft, Prompt, Protocol, Request, Thinking, Unusable, chat_reply, write_list};
+use super::{ApiProtocol, Dialect, Draft, Format, Prompt, Request, Thinking, Unusable, chat_reply, write_list};
 use crate::{
     json::to_json,
     message::{ChatJson, Message, Object, Reasoning, Turn},
 };
 
+pub const CHAT: ApiProtocol =
+    ApiProtocol { withholds_tools: true, names_ollama: true, ..ApiProtocol::new("chat", "chat/completions", &Chat) };
+
 pub struct Chat;
 
-impl Protocol for Chat {
-    fn path(&self) -> &'static str {
-        "chat/completions"
-    }
-
+impl Format for Chat {
     fn fields(&self, request: &Request, _: Dialect) -> Object {
         let mut fields = Object::from_iter([("stream_options".to_owned(), json!({"include_usage": true}))]);
         if !request.parameters.extra.contains_key("max_completion_tokens") {

@@ -1,8 +1,9 @@
-//! The wire formats. A protocol is one file that implements `Protocol`, and its name in `ApiProtocol`.
+//! The wire formats. A protocol is one file with a `Format` and an `ApiProtocol`, which `list.rs` names.
 
 mod anthropic;
 mod chat;
 mod chat_reply;
+mod list;
 mod markup;
 mod responses;
 mod shell;
@@ -14,9 +15,9 @@ use std::{borrow::Cow, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
+pub use self::{chat::CHAT, list::ApiProtocol, responses::RESPONSES, shell::SHELL, text::TEXT};
 use super::{Reply, Request, reply::Draft};
 use crate::{
-    config::ApiProtocol,
     json::to_json,
     message::{Entry, Message, Object, ToolCall, Turn},
 };
@@ -24,20 +25,7 @@ use crate::{
 /// Gets each piece of reasoning as it arrives.
 pub type Thinking<'a> = &'a mut (dyn FnMut(&str) + Send);
 
-pub trait Protocol: Sync {
-    /// What follows the base URL.
-    fn path(&self) -> &'static str;
-
-    /// Sent with every request.
-    fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        &[]
-    }
-
-    /// Where the protocol puts the key, if that is not in `Authorization`.
-    fn key_header(&self) -> Option<&'static str> {
-        None
-    }
-
+pub trait Format: Sync {
     /// The body's fields other than the model, the conversation and the tools.
     fn fields(&self, request: &Request, dialect: Dialect) -> Object;
 
@@ -80,25 +68,13 @@ pub struct Prompt<'a> {
     pub expects_json: bool,
 }
 
-impl Dialect {
-    pub fn protocol(self) -> &'static dyn Protocol {
-        match self.protocol {
-            ApiProtocol::Chat => &chat::Chat,
-            ApiProtocol::Anthropic => &anthropic::Anthropic,
-            ApiProtocol::Responses => &responses::Responses,
-            ApiProtocol::Text => &text::Text,
-            ApiProtocol::Shell => &shell::Shell,
-        }
-    }
-}
-
 impl<'a> Prompt<'a> {
     pub fn body(&self, fields: &Object) -> String {
         let (fields, tools) = (to_json(fields), self.tools.map_or(0, |tools| tools.get().len()));
         let messages = self.messages.iter().map(|entry| entry.json.len() + 1).sum::<usize>();
         let mut body = String::with_capacity(fields.len() + tools + messages + 32);
         body += fields.strip_suffix('}').unwrap_or_default();
-        self.dialect.protocol().write(&mut body, self);
+        self.dialect.protocol.format.write(&mut body, self);
         body + "}"
     }
 
@@ -106,7 +82,10 @@ impl<'a> Prompt<'a> {
         let Dialect { protocol, refuses_reasoning, demands_reasoning, demands_signatures, .. } = self.dialect;
         // One number for all that decides how a message is spelt.
         let flags = [refuses_reasoning, demands_reasoning, demands_signatures];
-        entry.translated(flags.into_iter().fold(protocol as u8, |key, flag| key << 1 | u8::from(flag)), translate)
+        entry.translated(
+            flags.into_iter().fold(protocol.position(), |key, flag| key << 1 | usize::from(flag)),
+            translate,
+        )
     }
 
     /// Each tool's name, description and parameters.

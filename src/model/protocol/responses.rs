@@ -20,13 +20,11 @@ const LAYOUT: Layout = Layout {
     call: |call| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_json()}),
 };
 
-pub struct Responses;
+pub const RESPONSES: ApiProtocol = ApiProtocol::new("responses", "responses", &Responses);
 
-impl Protocol for Responses {
-    fn path(&self) -> &'static str {
-        "responses"
-    }
+struct Responses;
 
+impl Format for Responses {
     fn fields(&self, request: &Request, _: Dialect) -> Object {
         let mut fields = Object::from_iter([
             ("store".to_owned(), false.into()),

@@ -9,13 +9,13 @@ const HOW: &str = "To run a shell command, reply with only the command, in a ```
 
 const FENCES: [&str; 3] = ["```bash", "```sh", "```shell"];
 
-pub struct Shell;
+/// Only a profile asks for this, since it can carry no other tool.
+pub const SHELL: ApiProtocol =
+    ApiProtocol { names_ollama: true, can_be_set: false, ..ApiProtocol::new("shell", CHAT.path, &Shell) };
 
-impl Protocol for Shell {
-    fn path(&self) -> &'static str {
-        Chat.path()
-    }
+struct Shell;
 
+impl Format for Shell {
     fn fields(&self, request: &Request, dialect: Dialect) -> Object {
         Chat.fields(request, dialect)
     }

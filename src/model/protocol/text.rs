@@ -14,13 +14,11 @@ const AFTER_TOOLS: &str = "To call one, end your reply with its name and argumen
 const STOPS: [&str; 3] =
     ["</tool_call><tool_response>", "</tool_call>\n<tool_response>", "</tool_call>\n\n<tool_response>"];
 
+pub const TEXT: ApiProtocol = ApiProtocol { names_ollama: true, ..ApiProtocol::new("text", CHAT.path, &Text) };
+
 pub struct Text;
 
-impl Protocol for Text {
-    fn path(&self) -> &'static str {
-        Chat.path()
-    }
-
+impl Format for Text {
     fn fields(&self, request: &Request, dialect: Dialect) -> Object {
         let mut fields = Chat.fields(request, dialect);
         if request.tools.is_some() {

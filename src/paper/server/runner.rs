@@ -11,9 +11,8 @@ use crate::{
     config::Folders,
     paper::{
         Environment, Links, Project,
-        config::number,
         desk::{Copy, changed},
-        project::{MAX_TEXT_BYTES, Texts},
+        project::Texts,
         runner::{ChangedFile, Executed, Order, RunError},
     },
     pool,
@@ -21,12 +20,8 @@ use crate::{
 };
 
 pub struct Runner {
-    environment: Environment,
+    pub environment: Environment,
     pub sandboxes: Arc<Sandboxes>,
-    max_seconds: u64,
-    max_output: u64,
-    max_file_bytes: u64,
-    max_changed: u64,
 }
 
 pub fn runner_router(runner: Runner, access: Access) -> Router {
@@ -42,29 +37,15 @@ pub fn runner_router(runner: Runner, access: Access) -> Router {
 }
 
 impl Runner {
-    pub fn new(environment: Environment, sandboxes: Arc<Sandboxes>) -> Result<Self, String> {
-        let limit = |name: &str, usual| {
-            number(&environment.settings, &format!("RESEARCHKIT_RUNNER_{name}")).map(|it| it.unwrap_or(usual))
-        };
-        Ok(Self {
-            max_seconds: limit("MAX_TIMEOUT_SECONDS", 300)?,
-            max_output: limit("MAX_OUTPUT_CHARS", 20_000)?,
-            max_file_bytes: limit("MAX_TEXT_FILE_BYTES", MAX_TEXT_BYTES)?,
-            max_changed: limit("MAX_CHANGED_FILES", 200)?,
-            environment,
-            sandboxes,
-        })
-    }
-
     pub async fn execute(self: Arc<Self>, mut order: Order) -> Result<Executed, RunError> {
-        order.timeout_seconds = Some(order.time_limit().as_secs().min(self.max_seconds));
+        order.timeout_seconds = Some(order.time_limit().as_secs().min(self.environment.own.runner_seconds));
         let (runner, workspace, files) = (self.clone(), order.workspace_path.take(), order.files.take());
         let (before, copy) = pool::run(move || runner.lay_out(workspace, files.unwrap_or_default())).await??;
         let beside = |name: &str| copy.0.with_extension(name);
         let outputs = Copy(beside("outputs"));
         let sandbox =
             Sandbox::new(self.sandboxes.clone(), Folders::new(copy.0.clone(), outputs.0.clone(), beside("tmp")));
-        let executed = order.run_in(&sandbox, &copy.0, self.max_output).await;
+        let executed = order.run_in(&sandbox, &copy.0, self.environment.own.runner_output).await;
         sandbox.close().await;
         pool::run(move || self.with_changes(executed?, &before, &Project::read(&copy.0, Links::Skip)?)).await?
     }
@@ -95,8 +76,12 @@ impl Runner {
         let mut left_out = 0;
         for path in changed(&before.texts, after) {
             let [old, new] = [before, after].map(|project| project.texts.get(path).cloned());
-            let is_too_large = new.as_ref().is_some_and(|text| text.len() as u64 > self.max_file_bytes);
-            if is_too_large || after.foreign.contains(path) || executed.changed_files.len() as u64 == self.max_changed {
+            let is_too_large =
+                new.as_ref().is_some_and(|text| text.len() as u64 > self.environment.own.runner_file_bytes);
+            if is_too_large
+                || after.foreign.contains(path)
+                || executed.changed_files.len() as u64 == self.environment.own.runner_files
+            {
                 left_out += 1;
                 continue;
             }
