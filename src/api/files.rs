@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Extension,
-    extract::{
-        Multipart, Query, State,
-        multipart::{MultipartError, MultipartRejection},
-    },
+    extract::{FromRequest, Multipart, Query, Request, State, multipart::MultipartError},
     http::StatusCode,
     response::Response,
 };
@@ -17,12 +14,15 @@ use serde_json::{Value, json};
 
 use super::{
     ApiError, Checked, Server, Target, blocking, downloads, json_response, launch::MAX_BODY_BYTES, page::Page,
+    read_body,
 };
 use crate::{
     runs::{Owner, StoredFile},
     text::head,
 };
 
+/// For the form around a file.
+const FORM_BYTES: usize = 1 << 16;
 const PURPOSES: [&str; 6] = ["user_data", "assistants", "vision", "batch", "fine-tune", "evals"];
 
 fn describe(file: &StoredFile) -> Value {
@@ -43,11 +43,12 @@ async fn with_file(
 pub async fn upload(
     State(server): State<Arc<Server>>,
     Extension(owner): Extension<Owner>,
-    form: Result<Multipart, MultipartRejection>,
+    request: Request,
 ) -> Result<Response, ApiError> {
-    let unreadable = |error: MultipartError| {
-        ApiError::new(error.status(), format!("{}; a file may have 100 MiB", error.body_text()))
-    };
+    let unreadable = |error: MultipartError| ApiError::new(error.status(), error.body_text());
+    let (head_of_request, body) = request.into_parts();
+    let (body, _room) = read_body(body, MAX_BODY_BYTES + FORM_BYTES).await?;
+    let form = Multipart::from_request(Request::from_parts(head_of_request, body.into()), &()).await;
     let mut form = form.map_err(|_| ApiError::invalid("file", "send it as multipart/form-data"))?;
     let (mut file, mut purpose) = (None, PURPOSES[0]);
     while let Some(field) = form.next_field().await.map_err(unreadable)? {

@@ -3,12 +3,18 @@
 use std::sync::Arc;
 
 use axum::{
-    body::{Body, Bytes, HttpBody},
+    body::Bytes,
     extract::{FromRequest, Request},
     http::{HeaderMap, StatusCode},
 };
 
-use super::{ApiError, Server, blocking, job::Order, parts, resend::SdkSend};
+use super::{
+    ApiError, Server, blocking,
+    intake::{Room, read_body},
+    job::Order,
+    parts,
+    resend::SdkSend,
+};
 use crate::{
     agent::Sink,
     documents::picture,
@@ -26,6 +32,7 @@ pub struct Submission {
     pub body: Bytes,
     route: String,
     headers: HeaderMap,
+    room: Room,
 }
 
 /// A run that has begun, or an earlier one that this request has joined.
@@ -41,25 +48,9 @@ impl FromRequest<Arc<Server>> for Submission {
     async fn from_request(request: Request, server: &Arc<Server>) -> Result<Self, ApiError> {
         let (mut head, body) = request.into_parts();
         let owner = head.extensions.remove().ok_or_else(|| ApiError::internal("the route has no guard"))?;
-        Ok(Self {
-            server: server.clone(),
-            owner,
-            body: read_body(body).await?,
-            route: head.uri.path().to_owned(),
-            headers: head.headers,
-        })
+        let (body, room) = read_body(body, MAX_BODY_BYTES).await?;
+        Ok(Self { server: server.clone(), owner, body, room, route: head.uri.path().to_owned(), headers: head.headers })
     }
-}
-
-async fn read_body(body: Body) -> Result<Bytes, ApiError> {
-    let too_large = || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 100 MiB");
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|error| match error.into_inner() {
-        error if error.is::<http_body_util::LengthLimitError>() => too_large(),
-        error => ApiError::new(StatusCode::BAD_REQUEST, format!("the body could not be read: {error}")),
-    })
 }
 
 impl Submission {
@@ -70,7 +61,7 @@ impl Submission {
 
     pub async fn launch(self, mut order: Order, watcher: Option<Box<dyn Sink>>) -> Result<Launched, ApiError> {
         let claim = self.claim().await?;
-        let Self { server, owner, body, route, headers } = self;
+        let Self { server, owner, body, route, headers, room: _room } = self;
         order.keeping.is_detached |= claim.is_some();
         let send = server.resends.identify(&headers, &route, &body).filter(|_| !order.keeping.is_detached);
         drop(body);

@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod history;
 mod ids;
+mod intake;
 mod job;
 mod launch;
 mod page;
@@ -36,6 +37,7 @@ use axum::{
     response::{IntoResponse, Response, Sse, sse},
 };
 use futures_util::Stream;
+pub use intake::read_body;
 pub use routes::router;
 use serde::Serialize;
 

@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 
 use super::{
     ApiError, Server, access, chat, choices, downloads, files, json_response,
-    launch::MAX_BODY_BYTES,
     page::Page,
     responses, runs, status, tool_routes,
     wire::{ChatRequest, ResponsesRequest},
@@ -28,8 +27,6 @@ type Describe = fn(&mut SchemaGenerator) -> Schema;
 const JSON: &str = "application/json";
 const EVENTS: &str = "text/event-stream";
 const BYTES: &str = "application/octet-stream";
-/// For the form around a file.
-const FORM_BYTES: usize = 1 << 16;
 
 struct Route {
     method: Method,
@@ -124,7 +121,8 @@ pub fn router(server: Arc<Server>) -> Router {
             let routes = "/openapi.json lists the routes, such as /v1/chat/completions and /v1/responses";
             ApiError::new(StatusCode::NOT_FOUND, format!("there is no {}; {routes}", uri.path()))
         })
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES + FORM_BYTES))
+        // `read_body` has the limits.
+        .layer(DefaultBodyLimit::disable())
         .layer(middleware::from_fn_with_state(server.clone(), account))
         .with_state(server)
 }

@@ -74,8 +74,14 @@ impl Command {
 /// No command is run, so none needs confining.
 pub(super) async fn catalogue(settings: &Arc<Settings>, mcp_config: &[PathBuf]) -> Result<Catalogue> {
     let limits = sandbox::Limits { memory_mib: None, tasks: 0 };
-    let options =
-        sandbox::Options { confine: false, network: true, passed_variables: vec![], own_ports: vec![], limits };
+    let options = sandbox::Options {
+        confine: false,
+        network: crate::config::Network::On,
+        blocked: Default::default(),
+        passed_variables: vec![],
+        own_ports: vec![],
+        limits,
+    };
     let (sandboxes, web) = (Sandboxes::new(options, Arc::default()), Arc::new(crate::web::Web::new(settings, false)));
     let mut additions = Additions::default();
     equipment::add_remote_tools(mcp_config, &mut additions).await?;

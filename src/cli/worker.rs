@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     api::Server,
-    config::Switch,
+    config::Network,
     disk,
     fleet::{Endpoint, Worker},
 };
@@ -71,7 +71,7 @@ pub fn run(flags: ServeFlags) -> Result<ExitCode> {
         let (broker, (folder, _lock)) = (endpoint.connect().await?, scratch_in(&service.api_runs_dir)?);
         service.api_runs_dir = folder.path().to_owned();
         ensure!(
-            flags.agent.sandbox_network == Switch::Off || !endpoint.admits_anyone().await?,
+            flags.agent.network() != Network::On || !endpoint.admits_anyone().await?,
             "NATS takes connections without credentials, so a run's commands could read and forge every run; have it \
              demand them, or give --sandbox-network off"
         );

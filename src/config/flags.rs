@@ -1,8 +1,9 @@
 //! The choices that are made by flag. The library's builder fills in the same structures.
 
-use std::path::PathBuf;
+use std::{net::IpAddr, path::PathBuf};
 
 use clap::{Args, Command, ValueEnum, builder::RangedU64ValueParser};
+use ipnet::IpNet;
 
 pub const DEFAULT_RUNS_DIRECTORY: &str = "./api_runs";
 
@@ -30,9 +31,15 @@ pub struct AgentFlags {
     /// Confine commands; off lets them do all that this user can
     #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
     pub sandbox: Switch,
-    /// Let commands use the network; off also withholds the web tools
-    #[arg(long, value_name = "on|off", default_value = "on", hide_possible_values = true)]
-    pub sandbox_network: Switch,
+    /// Who has the network: commands and the web tools, only those tools, or neither [default: on; web-tools for a public question set]
+    #[arg(long, value_name = "on|web-tools|off", hide_possible_values = true)]
+    pub sandbox_network: Option<Network>,
+    /// Keep commands from connecting to this address or range (repeatable)
+    #[arg(long, value_name = "ADDRESS[/BITS]", value_parser = address_range)]
+    pub block_address: Vec<IpNet>,
+    /// Let commands reach the cloud's metadata service, and so this machine's credentials
+    #[arg(long)]
+    pub allow_cloud_metadata: bool,
     /// Memory for each process of a command; 0 is no limit [default: 3/4 of the machine's]
     #[arg(long, value_name = "MIB")]
     pub command_memory: Option<u64>,
@@ -104,6 +111,25 @@ pub struct ServiceFlags {
 pub enum Switch {
     On,
     Off,
+}
+
+/// From least to most.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd, ValueEnum)]
+pub enum Network {
+    Off,
+    WebTools,
+    On,
+}
+
+impl AgentFlags {
+    pub fn network(&self) -> Network {
+        self.sandbox_network.unwrap_or(Network::On)
+    }
+}
+
+fn address_range(text: &str) -> Result<IpNet, &'static str> {
+    let range = text.parse().or_else(|_| text.parse().map(|address: IpAddr| address.to_canonical().into()));
+    range.map_err(|_| "expected an IP address, or a range such as 10.0.0.0/8")
 }
 
 /// As if none were given.

@@ -4,6 +4,7 @@ mod commands;
 mod dotenv;
 mod flags;
 mod helper;
+mod keys;
 pub mod literesearcher;
 mod pattern;
 mod reach;
@@ -19,8 +20,9 @@ use std::{
 };
 
 pub use commands::{EvalSettings, PaperSettings, TuneSettings};
-pub use flags::{AgentFlags, DEFAULT_RUNS_DIRECTORY, ServiceFlags, Switch, default_flags};
+pub use flags::{AgentFlags, DEFAULT_RUNS_DIRECTORY, Network, ServiceFlags, Switch, default_flags};
 pub use helper::{helper_program, own_program, set_helper_program};
+pub use keys::keys_in_env_file;
 pub use pattern::Pattern;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::Broker;
 use crate::{
-    config::{AgentFlags, PROFILE_SETTINGS, Settings, Switch},
+    config::{AgentFlags, Network, PROFILE_SETTINGS, Settings},
     json,
     runs::{Note, Owner, Parcel, RunId},
 };
@@ -45,6 +45,9 @@ pub struct Conditions {
     extra_tools: Vec<String>,
     pub(super) role_prompts: Vec<String>,
     has_network: bool,
+    /// Where commands have no network.
+    #[serde(default)]
+    has_web_tools: bool,
 }
 
 /// Where an order is kept, which decides who gets it.
@@ -107,7 +110,8 @@ impl Conditions {
             tools: flags.tool.clone(),
             extra_tools: flags.extra_tool.clone(),
             role_prompts,
-            has_network: flags.sandbox_network == Switch::On,
+            has_network: flags.network() == Network::On,
+            has_web_tools: flags.network() >= Network::WebTools,
         }
     }
 
@@ -122,10 +126,15 @@ impl Conditions {
             PROFILE_SETTINGS.into_iter().filter(|name| theirs(name).is_some() || !OF_THE_WORKER.contains(name));
         let values = decided.map(|name| (name, theirs(name).unwrap_or_default().to_owned()));
         let settings = settings.with(values.chain([("BLOCKED_URLS", blocked.collect::<Vec<_>>().join("|"))]));
+        let network = match (self.has_network, self.has_web_tools) {
+            (true, _) => Network::On,
+            (false, true) => Network::WebTools,
+            (false, false) => Network::Off,
+        };
         let flags = AgentFlags {
             tool: self.tools.clone(),
             extra_tool: self.extra_tools.clone(),
-            sandbox_network: if self.has_network { flags.sandbox_network } else { Switch::Off },
+            sandbox_network: Some(flags.network().min(network)),
             profile: Vec::new(),
             role_prompt_file: Vec::new(),
             ..flags.clone()

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{Agent, Error};
 use crate::{
     api::{self, Server},
-    config::{AgentFlags, DEFAULT_RUNS_DIRECTORY, ENV_FILE, ServiceFlags, Settings, Switch, default_flags},
+    config::{AgentFlags, DEFAULT_RUNS_DIRECTORY, ENV_FILE, Network, ServiceFlags, Settings, Switch, default_flags},
     disk,
     model::{Parameters, RESERVED_FIELDS},
     runs::{Brief, Equipment, SetupError, Surroundings, equipment::writable_folder},
@@ -142,7 +142,7 @@ impl Builder {
 
     /// Cuts the network for commands, and withholds the web tools.
     pub fn without_network(mut self) -> Self {
-        self.flags.sandbox_network = Switch::Off;
+        self.flags.sandbox_network = Some(Network::Off);
         self
     }
 

@@ -9,16 +9,33 @@ use tokio::{
 };
 
 use super::Owner;
-
-/// Waiting requests are held in memory, pictures and all.
-const MAX_WAITING_KIB: usize = 2 << 20;
+use crate::sandbox::memory_share;
 
 pub struct Admission {
     slots: Arc<Semaphore>,
     /// One for each run that works or waits.
     places: Arc<Semaphore>,
-    waiting_kib: Arc<Semaphore>,
+    /// Waiting requests are held in memory, pictures and all.
+    waiting_kib: Allowance,
+    /// A run at work holds several copies of its request.
+    working_mib: Allowance,
     shares: HashMap<Owner, Share>,
+}
+
+struct Allowance {
+    all: usize,
+    free: Arc<Semaphore>,
+}
+
+impl Allowance {
+    fn new(all: usize) -> Self {
+        Self { all, free: Arc::new(Semaphore::new(all)) }
+    }
+
+    /// What is larger than the whole may still have it alone.
+    fn part(&self, wanted: usize) -> u32 {
+        wanted.min(self.all) as u32
+    }
 }
 
 /// An owner's part of the slots, and the same part of the queue.
@@ -30,7 +47,7 @@ struct Share {
 /// A run's right to work. It is a value, so that every way out frees it.
 #[derive(Default)]
 pub struct Slot {
-    _permits: [Option<OwnedSemaphorePermit>; 4],
+    _permits: [Option<OwnedSemaphorePermit>; 5],
 }
 
 impl Admission {
@@ -43,7 +60,8 @@ impl Admission {
         Self {
             slots: semaphore(max_working),
             places: semaphore(max_working + max_waiting),
-            waiting_kib: semaphore(MAX_WAITING_KIB),
+            waiting_kib: Allowance::new(memory_share(8) >> 10),
+            working_mib: Allowance::new(memory_share(16) >> 20),
             shares: shares.iter().map(|(owner, slots)| (owner.clone(), share(max_working.min(*slots)))).collect(),
         }
     }
@@ -53,12 +71,16 @@ impl Admission {
         let share = self.shares.get(owner);
         let own_place = share.map(|share| share.places.clone().try_acquire_owned()).transpose().ok()?;
         let place = self.places.clone().try_acquire_owned().ok()?;
-        let memory = self.waiting_kib.clone().try_acquire_many_owned((bytes >> 10) as u32).ok()?;
+        let memory = self.waiting_kib.free.clone().try_acquire_many_owned(self.waiting_kib.part(bytes >> 10)).ok()?;
+        let room = self.working_mib.free.clone().acquire_many_owned(self.working_mib.part(bytes >> 20));
         let (own_slots, slots) = (share.map(|share| share.slots.clone()), self.slots.clone());
         // A run waits for its owner's share first, so that it holds nobody else up meanwhile.
         let mut turn = Box::pin(unconstrained(async move {
             let own_slot = OptionFuture::from(own_slots.map(Semaphore::acquire_owned)).await.transpose().ok()?;
-            Some(Slot { _permits: [Some(slots.acquire_owned().await.ok()?), own_slot, Some(place), own_place] })
+            let room = room.await.ok()?;
+            Some(Slot {
+                _permits: [Some(slots.acquire_owned().await.ok()?), own_slot, Some(place), own_place, Some(room)],
+            })
         }));
         // A semaphore serves in the order of first polls, and tasks do not start in the order of spawning.
         let at_once = turn.as_mut().now_or_never();
@@ -72,7 +94,7 @@ impl Admission {
     /// One that nobody is waiting for.
     pub fn spare_slot(&self, owner: &Owner) -> Option<Slot> {
         let own = self.shares.get(owner).map(|share| share.slots.clone().try_acquire_owned()).transpose().ok()?;
-        Some(Slot { _permits: [Some(self.slots.clone().try_acquire_owned().ok()?), own, None, None] })
+        Some(Slot { _permits: [Some(self.slots.clone().try_acquire_owned().ok()?), own, None, None, None] })
     }
 
     pub fn has_room(&self) -> bool {
@@ -86,6 +108,7 @@ impl Admission {
     /// No further run starts.
     pub fn close(&self) {
         self.slots.close();
+        self.working_mib.free.close();
         self.shares.values().for_each(|share| share.slots.close());
     }
 }

@@ -121,7 +121,7 @@ impl Dialogue {
         };
         sinks.push(watcher);
         let Brief { equipment, profile, parameters, .. } = &*self.brief;
-        self.tools.restart_the_clock();
+        self.tools.begin_again();
         let (model, leash) = (equipment.default_model.clone(), Leash { deadline: self.tools.deadline(), cancel });
         let mut session = Session::new(equipment.backend.clone(), profile, model, parameters.clone(), sinks, leash);
         if equipment.sandboxes.locks_out_of(&self.brief.workspace) {

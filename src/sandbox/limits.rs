@@ -33,6 +33,13 @@ impl Limits {
     }
 }
 
+/// One part in `parts` of the memory that this process may have, and 2 GiB at most.
+pub fn memory_share(parts: u64) -> usize {
+    let limits = [Resource::Data, Resource::As].into_iter().filter_map(|resource| getrlimit(resource).current);
+    let least = limits.chain(Some(platform::memory_bytes()).filter(|bytes| *bytes > 0)).min();
+    (least.unwrap_or(u64::MAX) / parts).min(2 << 30) as usize
+}
+
 /// Leaves this process, which must have one thread, nothing but its standard streams.
 pub fn confine_parser(memory_bytes: u64) -> std::io::Result<()> {
     lower(Resource::Data, memory_bytes);

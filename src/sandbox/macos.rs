@@ -5,6 +5,10 @@ use std::{
     collections::HashSet,
     io,
     net::SocketAddr,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
     path::{Path, PathBuf},
     process::Command,
 };
@@ -12,7 +16,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::{
-    Abilities, Level,
+    Abilities, AddressGuard, Blocked, Level,
     policy::{Confinement, Policy},
 };
 use crate::json::to_json;
@@ -77,7 +81,26 @@ impl Drop for Confined {
     }
 }
 
-pub fn confine(policy: &Policy) -> io::Result<Confined> {
+/// The profile language cannot name an address, so there is never one.
+pub struct Gate(OwnedFd);
+
+impl Gate {
+    pub fn receive(_: &UnixStream, _: &Blocked) -> Option<Self> {
+        None
+    }
+
+    pub fn forget(&mut self, _: Pid) {}
+
+    pub fn answer(&mut self) {}
+}
+
+impl AsFd for Gate {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub fn confine(policy: &Policy, _supervisor: UnixStream) -> io::Result<Confined> {
     policy.limits.apply(false);
     Ok(Confined { profile: policy.confinement.as_ref().map(profile), groups: RefCell::default() })
 }
@@ -89,8 +112,17 @@ pub fn try_confinement() -> io::Result<Abilities> {
     if !tried.status.success() {
         return Err(io::Error::other(format!("sandbox-exec failed: {}", String::from_utf8_lossy(&tried.stderr))));
     }
-    let gaps = vec!["see whether a file exists, and outlive the run by leaving their process group".to_owned()];
-    Ok(Abilities { level: Level::Partial, namespaces: false, guards_sockets: true, gaps })
+    let gaps = vec![
+        "see whether a file exists, reach cloud metadata, and outlive the run by leaving their process group"
+            .to_owned(),
+    ];
+    Ok(Abilities {
+        level: Level::Partial,
+        namespaces: false,
+        guards_sockets: true,
+        address_guard: AddressGuard::None,
+        gaps,
+    })
 }
 
 fn profile(confinement: &Confinement) -> String {

@@ -5,6 +5,7 @@
 //! command. Commands can thus signal each other but not the supervisor, which adopts their orphans and kills
 //! them all when the server hangs up or dies.
 
+mod addresses;
 mod control_sockets;
 mod environment;
 mod finished;
@@ -33,20 +34,22 @@ use std::{
     },
 };
 
+pub use addresses::Blocked;
 pub use environment::for_commands as inherited_variables;
 pub use finished::Finished;
-pub use limits::{Limits, confine_parser};
+pub use limits::{Limits, confine_parser, memory_share};
 pub use nursery::{ARGUMENT as NURSERY_ARGUMENT, main as nursery_main};
 use parking_lot::{Mutex, MutexGuard};
 pub use process::{Process, Sandbox};
 pub use protocol::{Command, Exit};
 use serde::{Deserialize, Serialize};
 
-use crate::config::Reach;
+use crate::config::{Network, Reach};
 
 pub struct Options {
     pub confine: bool,
-    pub network: bool,
+    pub network: Network,
+    pub blocked: Blocked,
     /// Variables to hand to commands beyond the usual ones.
     pub passed_variables: Vec<String>,
     /// Ports of this server, for platforms that can close them to commands.
@@ -65,6 +68,17 @@ pub enum Level {
     Full,
 }
 
+/// How well commands can be kept from blocked addresses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum AddressGuard {
+    #[default]
+    None,
+    /// A program that changes the address while it is being checked gets past.
+    Checks,
+    /// The supervisor makes each TCP connection.
+    Connects,
+}
+
 /// What this host can enforce.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Abilities {
@@ -72,6 +86,7 @@ pub struct Abilities {
     pub namespaces: bool,
     /// The kernel can be told which Unix sockets a command may use.
     guards_sockets: bool,
+    pub address_guard: AddressGuard,
     /// What commands can do here that they could not at the full level.
     pub gaps: Vec<String>,
 }
@@ -93,7 +108,13 @@ pub struct Sandboxes {
 
 impl Sandboxes {
     pub fn new(options: Options, reach: Arc<Reach>) -> Self {
-        let without = |level, gaps| Abilities { level, namespaces: false, guards_sockets: true, gaps };
+        let without = |level, gaps| Abilities {
+            level,
+            namespaces: false,
+            guards_sockets: true,
+            address_guard: AddressGuard::None,
+            gaps,
+        };
         let abilities = match options.confine {
             true => nursery::probe().unwrap_or_else(|error| without(Level::Unavailable, vec![error.to_string()])),
             false => without(Level::Off, Vec::new()),
@@ -125,6 +146,10 @@ impl Sandboxes {
     }
 
     pub fn has_network(&self) -> bool {
+        self.network() == Network::On
+    }
+
+    pub fn network(&self) -> Network {
         self.options.network
     }
 

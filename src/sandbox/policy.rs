@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Limits, Sandboxes, control_sockets, environment, platform};
+use super::{AddressGuard, Blocked, Limits, Sandboxes, control_sockets, environment, platform};
 use crate::config::Folders;
 
 /// What a program may need from the folder above its `bin`. The rest stays hidden, since that is where
@@ -43,6 +43,9 @@ pub struct Confinement {
     pub control_sockets: Vec<PathBuf>,
     pub refuses_unix_sockets: bool,
     pub network: bool,
+    pub blocked: Blocked,
+    /// `None` if there is nothing to guard.
+    pub address_guard: AddressGuard,
     pub own_ports: Vec<u16>,
     pub namespaces: bool,
 }
@@ -55,6 +58,7 @@ pub struct HostPaths {
 impl Policy {
     pub fn new(shared: &Sandboxes, host: &HostPaths, folders: &Folders) -> Self {
         let (reach, options) = (&shared.reach, &shared.options);
+        let needs_a_guard = shared.has_network() && !options.blocked.is_empty();
         let confinement = options.confine.then(|| Confinement {
             readable: [&host.readable, &reach.readable, std::slice::from_ref(&folders.outputs)].concat(),
             listable: reach.listable.clone(),
@@ -62,7 +66,9 @@ impl Policy {
             hidden: [&host.hidden[..], &reach.protected].concat(),
             control_sockets: control_sockets::open(&reach.writable),
             refuses_unix_sockets: !shared.unguarded_sockets().is_empty(),
-            network: options.network,
+            network: shared.has_network(),
+            blocked: options.blocked.clone(),
+            address_guard: if needs_a_guard { shared.abilities.address_guard } else { AddressGuard::None },
             own_ports: options.own_ports.clone(),
             namespaces: shared.abilities.namespaces,
         });

@@ -8,7 +8,12 @@ use rustix::{
     process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait},
 };
 
-use super::{launcher, platform, policy::Policy, protocol};
+use super::{
+    launcher,
+    platform::{self, Gate},
+    policy::Policy,
+    protocol,
+};
 use crate::{config::Folders, disk};
 
 /// A child's exit normally interrupts the wait; this covers one that exits just before it.
@@ -29,16 +34,20 @@ fn supervise(control: &UnixStream, policy: &Policy) -> io::Result<()> {
     // SAFETY: the handler does nothing.
     unsafe { libc::signal(libc::SIGCHLD, interrupt_the_wait as *const () as libc::sighandler_t) };
     loop {
+        let (line, launchers_end) = UnixStream::pair()?;
         // SAFETY: this process has one thread, so the child may do anything.
         let launcher = match unsafe { libc::fork() } {
             -1 => return Err(io::Error::last_os_error()),
             0 => {
-                let confined = make_folders(&policy.folders).and_then(|()| platform::confine(policy));
+                drop(line);
+                let confined = make_folders(&policy.folders).and_then(|()| platform::confine(policy, launchers_end));
                 launcher::serve(control, &policy.folders, confined)
             }
             pid => Pid::from_raw(pid),
         };
-        let ending = watch(control, launcher);
+        drop(launchers_end);
+        let mut gate = policy.confinement.as_ref().and_then(|confinement| Gate::receive(&line, &confinement.blocked));
+        let ending = watch(control, launcher, &mut gate);
         kill_descendants();
         if ending == Ending::HungUp {
             return Ok(());
@@ -53,10 +62,11 @@ enum Ending {
     LauncherKilled,
 }
 
-fn watch(control: &UnixStream, launcher: Option<Pid>) -> Ending {
+fn watch(control: &UnixStream, launcher: Option<Pid>, gate: &mut Option<Gate>) -> Ending {
     let mut hung_up = false;
     loop {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            gate.iter_mut().for_each(|gate| gate.forget(pid));
             if Some(pid) == launcher {
                 return if status.exited() || hung_up { Ending::HungUp } else { Ending::LauncherKilled };
             }
@@ -70,7 +80,16 @@ fn watch(control: &UnixStream, launcher: Option<Pid>) -> Ending {
             return Ending::HungUp;
         }
         // With no events asked for, only a hang-up ends the wait; the requests are the launcher's to read.
-        hung_up = poll(&mut [PollFd::new(control, PollFlags::empty())], Some(&REAP_INTERVAL)) == Ok(1);
+        let mut watched = vec![PollFd::new(control, PollFlags::empty())];
+        watched.extend(gate.as_ref().map(|gate| PollFd::new(gate, PollFlags::IN)));
+        let _ = poll(&mut watched, Some(&REAP_INTERVAL));
+        hung_up = !watched[0].revents().is_empty();
+        match watched.get(1).map(PollFd::revents) {
+            Some(PollFlags::IN) => gate.iter_mut().for_each(Gate::answer),
+            // Every process behind it has ended.
+            Some(events) if events.contains(PollFlags::HUP) => *gate = None,
+            _ => {}
+        }
     }
 }
 

@@ -53,7 +53,7 @@ pub struct Catalogue {
     tools: Vec<Offered>,
     absent: Vec<String>,
     selection: Selection,
-    has_network: bool,
+    has_web: bool,
     can_run_commands: bool,
 }
 
@@ -100,7 +100,7 @@ impl Catalogue {
             absent: additions.absent,
             research,
             selection,
-            has_network: sandboxes.has_network(),
+            has_web: sandboxes.network() != crate::config::Network::Off,
             can_run_commands: sandboxes.can_run_commands(),
         };
         let names = catalogue.named();
@@ -138,7 +138,7 @@ impl Catalogue {
     fn is_chosen(&self, tool: &Offered, preference: &Preference) -> bool {
         let is_usual = preference.only.as_ref().map_or(tool.by_default, |only| only.contains(&tool.name));
         // An operator who cuts the commands' network does not want the workspace to leave in a URL either.
-        let is_in_reach = tool.effect != Effect::ReadsTheWeb || self.has_network;
+        let is_in_reach = tool.effect != Effect::ReadsTheWeb || self.has_web;
         let is_preferred = (is_usual || tool.is_remote || preference.added.contains(&tool.name))
             && !preference.removed.contains(&tool.name)
             && is_in_reach;

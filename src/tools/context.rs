@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{ToolError, editor::UndoLog, outputs::Outputs, sources::Sources, terminal::Terminals};
 use crate::{
-    config::Settings,
+    config::{Secret, Settings},
     documents::Worker,
     message::Usage,
     pool,
@@ -34,6 +34,8 @@ pub struct ToolContext {
     pub sources: Sources,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
+    /// As they were before the run's first call.
+    workspace_keys: Mutex<Arc<tokio::sync::OnceCell<Vec<Secret>>>>,
 }
 
 impl ToolContext {
@@ -48,6 +50,7 @@ impl ToolContext {
             deadline: Mutex::new(Instant::now() + settings.max_runtime),
             settings,
             undo: Mutex::default(),
+            workspace_keys: Default::default(),
         }
     }
 
@@ -60,8 +63,21 @@ impl ToolContext {
     }
 
     /// For the next run of one conversation, which keeps its terminals and jobs.
-    pub fn restart_the_clock(&self) {
+    pub fn begin_again(&self) {
+        *self.workspace_keys.lock() = Arc::default();
         *self.deadline.lock() = Instant::now() + self.settings.max_runtime;
+    }
+
+    /// Whether the workspace has any.
+    pub(super) async fn look_for_keys(self: &Arc<Self>) -> Result<bool, ToolError> {
+        let find = || self.blocking(|context, _| Ok(super::workspace_keys::find(&context.workspace)));
+        let keys = self.workspace_keys.lock().clone();
+        Ok(!keys.get_or_try_init(find).await?.is_empty())
+    }
+
+    /// Rhea's own, and the workspace's.
+    pub(super) fn keys(&self) -> Vec<Secret> {
+        self.settings.secrets.iter().chain(self.workspace_keys.lock().get().into_iter().flatten()).cloned().collect()
     }
 
     pub(super) fn worker(&self) -> Worker {

@@ -29,6 +29,7 @@ mod text_file;
 mod toolbox;
 mod web_fetch;
 mod web_search;
+mod workspace_keys;
 mod write;
 
 use std::sync::Arc;

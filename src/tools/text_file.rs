@@ -84,8 +84,8 @@ pub async fn spare_keys(arguments: &Object, context: &Arc<ToolContext>) -> Resul
     let path = path.to_owned();
     let check = move |context: &ToolContext, _: &CancellationToken| {
         let content = load(&context.workspace.locate(&path, Intent::Write)?).unwrap_or_default();
-        let content = String::from_utf8_lossy(&content);
-        if context.settings.secrets.iter().any(|secret| content.contains(secret.expose())) {
+        let content = UTF_8.decode(&content).0;
+        if context.keys().iter().any(|secret| content.contains(secret.expose())) {
             let placeholder = Secret::PLACEHOLDER;
             return mistake(format!(
                 "In `{path}`, {placeholder} stands for a key. Edit the file without quoting its line."

@@ -112,8 +112,9 @@ impl Toolbox {
         let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
         let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);
         if let Ok(Output { text, .. }) | Err(ToolError::Mistake(text)) = &mut called {
-            context.settings.secrets.iter().for_each(|secret| secret.redact(text));
-            context.settings.secrets.iter().for_each(|secret| secret.redact_fragments(text));
+            let keys = context.keys();
+            keys.iter().for_each(|key| key.redact(text));
+            keys.iter().for_each(|key| key.redact_fragments(text));
         }
         if let Ok(output) = &called {
             context.sources.scan(&output.text);
@@ -130,8 +131,11 @@ impl Toolbox {
             notes.push(format!("Took `{}` as {}.", call.name, tool.shown_name()));
         }
         let arguments = tool.read_arguments(call, notes)?;
-        if tool.effect == Effect::Writes && !tool.is_remote {
-            text_file::spare_keys(&arguments, context).await?;
+        let has_env_files = context.look_for_keys().await?;
+        match tool.effect {
+            Effect::Writes if !tool.is_remote => text_file::spare_keys(&arguments, context).await?,
+            Effect::RunsCommands if has_env_files => super::workspace_keys::spare_from_commands(&arguments)?,
+            _ => {}
         }
         let is_batch = |(name, value): &(&String, &Value)| value.is_array() && tool.schema_of(name)["type"] == "string";
         match arguments.iter().find(is_batch).filter(|_| tool.only_reads() && !tool.is_remote) {
@@ -266,8 +270,14 @@ mod tests {
     #[tokio::test]
     async fn a_panic_comes_back_as_a_broken_tool() {
         let limits = sandbox::Limits { memory_mib: None, tasks: 0 };
-        let options =
-            sandbox::Options { confine: false, network: true, passed_variables: vec![], own_ports: vec![], limits };
+        let options = sandbox::Options {
+            confine: false,
+            network: crate::config::Network::On,
+            blocked: Default::default(),
+            passed_variables: vec![],
+            own_ports: vec![],
+            limits,
+        };
         let workspace = Workspace::new(Folders::new("/".into(), "/".into(), "/".into()), Arc::default());
         let settings = Arc::new(Settings::load("/".as_ref()).unwrap());
         let context =

@@ -228,6 +228,22 @@ fn references_and_answer_dumps_are_out_of_reach() {
 }
 
 #[test]
+fn on_a_public_set_only_the_web_tools_have_the_network() {
+    let (own, public) = (
+        json!({"question": "Go", "answer": "a"}),
+        json!({"task_id": "1", "Level": 1, "Question": "Go", "Final answer": "a"}),
+    );
+    for (row, flags, connects) in [(&own, "", true), (&public, "", false), (&public, "--sandbox-network on", true)] {
+        let it = setup().file("d.jsonl", row.to_string());
+        let connect = bash(&format!("exec 3<>/dev/tcp/127.0.0.1/{}", it.site.url.rsplit(':').next().unwrap()));
+        it.run(format!("eval d.jsonl -o out {flags}").trim(), [connect, say("FINAL ANSWER: a")]).exits(0);
+        let seen = it.backend.requests().pop().unwrap();
+        has(&texts(&seen, "tool")[0], if connects { "exit_code: 0" } else { "use the web tools" });
+        assert!(tool_names(&seen).contains(&"WebFetch"));
+    }
+}
+
+#[test]
 fn checks_judge_the_answer_the_files_and_the_calls() {
     let cases = [
         (json!({"check": "says", "values": [1200], "decoys": [7]}), "true", "It is 1,200.", ""),

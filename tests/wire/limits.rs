@@ -106,6 +106,24 @@ fn bytes_of_a_request_an_image_and_an_upload() {
 }
 
 #[test]
+fn large_requests_are_refused_before_they_fill_the_memory() {
+    let rhea = setup().within("ulimit -d 786432").flags("--max-concurrent-runs 1").start();
+    rhea.backend.script([bash("sleep 600")]);
+    let _working = rhea.open("", json!({}));
+    eventually(|| rhea.backend.count() == 1);
+    let body = request(json!({"stream": true, "messages": [{"role": "user", "content": "x".repeat(20 * MIB)}]}));
+    let send = || {
+        let (mut stream, mut status) = (rhea.open_route(CHAT, "", &body), [0; 12]);
+        std::io::Read::read_exact(&mut stream, &mut status).unwrap();
+        (String::from_utf8_lossy(&status[9..]).into_owned(), stream)
+    };
+    let sent: Vec<_> =
+        std::thread::scope(|scope| [(); 40].map(|()| scope.spawn(send)).map(|it| it.join().unwrap())).into();
+    let count = |wanted: &str| sent.iter().filter(|(status, _)| status == wanted).count();
+    assert_eq!([count("200"), count("429")], [4, 36]);
+}
+
+#[test]
 fn the_longest_edge_of_an_image() {
     holds(&capped(), 1_000_000, 413, |width| {
         let mut png = std::io::Cursor::new(Vec::new());

@@ -7,12 +7,13 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use reqwest::Url;
 
 use super::flags::{Scoring, Trial};
 use crate::{
     cli::fleet,
-    config::{EvalSettings, PROFILE_SETTINGS, Settings, Table, literesearcher},
+    config::{AgentFlags, EvalSettings, Network, PROFILE_SETTINGS, Settings, Switch, Table, literesearcher},
     eval::{Rule, Scorer, Solver, dataset::ANSWER_DUMPS, rules},
     fleet::{Conditions, Endpoint, Front, Purpose},
     runs::{Equipment, Host, Options, Runs, Surroundings, digest, equipment},
@@ -54,16 +55,31 @@ impl Trial {
         self.scoring.settings(&given)?.iter().map(block).collect()
     }
 
+    /// `BLOCKED_URLS` cannot hold a command, which could fetch a public set's answers.
+    pub fn agent_for(&self, is_public: bool) -> AgentFlags {
+        let mut agent = self.agent.clone();
+        if is_public && agent.sandbox == Switch::On && agent.sandbox_network.is_none() {
+            agent.sandbox_network = Some(Network::WebTools);
+        }
+        agent
+    }
+
     /// Its runs go into `folder/traces`. It can reach neither that folder nor the datasets, whose paths are canonical.
-    pub async fn own_solver(&self, settings: Settings, folder: &Path, datasets: &[PathBuf]) -> Result<Solver> {
+    pub async fn own_solver(
+        &self,
+        settings: Settings,
+        folder: &Path,
+        datasets: &[PathBuf],
+        agent: &AgentFlags,
+    ) -> Result<Solver> {
         let (workers, directory) = (self.scoring.workers(&settings)?, folder.join("traces"));
         let protected = [&[folder.to_owned()], datasets].concat();
         let (settings, host) = match Endpoint::of(&settings) {
-            Some(endpoint) => (fleet::without_a_backend(&settings)?, Some(self.front(&settings, &endpoint).await?)),
+            Some(endpoint) => (fleet::without_a_backend(&settings)?, Some(front(&settings, agent, &endpoint).await?)),
             None => (settings, None),
         };
         let equipment =
-            Equipment::assemble(&self.agent, Arc::new(settings), Surroundings { protected, ..Surroundings::default() })
+            Equipment::assemble(agent, Arc::new(settings), Surroundings { protected, ..Surroundings::default() })
                 .await?;
         let profile = equipment.profiles.for_model(&equipment.default_model)?;
         let (max_concurrent, max_queued) = (workers, workers);
@@ -76,15 +92,6 @@ impl Trial {
             output_wrapper: false,
         };
         Ok(Solver::Own { runs: Arc::new(Runs::new(options, equipment, host)?), profile })
-    }
-
-    async fn front(&self, settings: &Settings, endpoint: &Endpoint<'_>) -> Result<Arc<dyn Host>> {
-        let conditions = Conditions::of(settings, &self.agent, equipment::role_prompts(&self.agent)?);
-        let front = Front::new(endpoint.connect().await?, Purpose::Evaluating(conditions)).await?;
-        if !front.has_workers().await? {
-            tracing::warn!("NATS_URL is set, so the rollouts wait for a `rhea worker`, and none seems to be there");
-        }
-        Ok(Arc::new(front))
     }
 
     /// An agent may say nothing for as long as a whole run takes.
@@ -129,7 +136,14 @@ impl Trial {
                     "--allow-read",
                     self.agent.allow_read.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", "),
                 ),
-                ("network", if runs.equipment.sandboxes.has_network() { "on" } else { "off" }.to_owned()),
+                (
+                    "network",
+                    runs.equipment
+                        .sandboxes
+                        .network()
+                        .to_possible_value()
+                        .map_or_default(|it| it.get_name().to_owned()),
+                ),
             ],
             Solver::Remote(agent) => agent
                 .settings
@@ -141,4 +155,13 @@ impl Trial {
         let all = given.chain(particular).chain(self.seed.map(|seed| ("seed", seed.to_string())));
         all.filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.to_owned(), value)).collect()
     }
+}
+
+async fn front(settings: &Settings, agent: &AgentFlags, endpoint: &Endpoint<'_>) -> Result<Arc<dyn Host>> {
+    let conditions = Conditions::of(settings, agent, equipment::role_prompts(agent)?);
+    let front = Front::new(endpoint.connect().await?, Purpose::Evaluating(conditions)).await?;
+    if !front.has_workers().await? {
+        tracing::warn!("NATS_URL is set, so the rollouts wait for a `rhea worker`, and none seems to be there");
+    }
+    Ok(Arc::new(front))
 }

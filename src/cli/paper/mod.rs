@@ -11,7 +11,7 @@ use clap::{Args, Subcommand};
 
 use super::{flags::LogFormat, log};
 use crate::{
-    config::{AgentFlags, Switch, default_flags},
+    config::{AgentFlags, Network, Switch, default_flags},
     paper::{Environment, Studio},
     runs::equipment,
 };
@@ -69,7 +69,8 @@ impl Command {
 
 impl Confinement {
     fn flags(&self) -> AgentFlags {
-        let sandbox_network = if self.sandbox == Switch::Off { Switch::On } else { self.sandbox_network };
+        let sandbox_network =
+            (self.sandbox == Switch::On && self.sandbox_network == Switch::Off).then_some(Network::Off);
         AgentFlags { sandbox: self.sandbox, sandbox_network, allow_read: self.allow_read.clone(), ..default_flags() }
     }
 }

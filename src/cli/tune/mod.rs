@@ -75,6 +75,7 @@ impl TuneFlags {
             Dataset::load(path, &trial.columns)?,
             self.test.as_ref().map(|it| Dataset::load(it, &trial.columns)).transpose()?,
         );
+        let is_sealed_set_public = sealed.as_ref().is_some_and(|it| it.known_as.is_some());
         let sealed = sealed.map(|it| plan::of_categories(&it.tasks, &self.category)).transpose()?.unwrap_or_default();
         let tasks = [plan::of_categories(&dataset.tasks, &self.category)?, sealed.clone()].concat();
         ensure!(
@@ -85,7 +86,9 @@ impl TuneFlags {
             trial.scoring.scorer(&settings, dataset.known_as.map(|(_, rule)| rule))?,
             trial.scoring.workers(&settings)?,
         );
-        let Solver::Own { runs, .. } = trial.own_solver(settings, &job.folder, &self.private(job)?).await? else {
+        let agent = trial.agent_for(dataset.known_as.is_some() || is_sealed_set_public);
+        let Solver::Own { runs, .. } = trial.own_solver(settings, &job.folder, &self.private(job)?, &agent).await?
+        else {
             bail!("only Rhea's own agent can be tuned")
         };
         // Not the file as it is now, which a finished job has replaced.

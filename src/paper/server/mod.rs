@@ -10,8 +10,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, FromRequest, Request, State},
+    extract::{FromRequest, Request, State},
     http::StatusCode,
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
@@ -85,7 +84,6 @@ fn guarded(routes: Router, access: Access, sandboxes: &Arc<Sandboxes>, (health, 
         .route(health, get(async move || json_response(&json!({"status": "ok", "service": name}))))
         .fallback(async || Refusal(StatusCode::NOT_FOUND, "Not Found".into()))
         .method_not_allowed_fallback(async || Refusal(StatusCode::METHOD_NOT_ALLOWED, "Method Not Allowed".into()))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
 async fn guard(
@@ -145,10 +143,9 @@ impl IntoResponse for Refusal {
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let bytes = Bytes::from_request(request, state)
-            .await
-            .map_err(|why| Refusal(why.status(), "the body was cut off, or is over 64 MiB".into()))?;
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+        let body = crate::api::read_body(request.into_body(), MAX_BODY_BYTES).await;
+        let (bytes, _room) = body.map_err(|why| Refusal(why.status, why.message.into()))?;
         let read = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&bytes));
         read.map(Self).map_err(|why| Refusal::of_field(&why.path().to_string(), &why.inner().to_string()))
     }

@@ -7,8 +7,8 @@ use std::{
 
 use super::{Equipment, SetupError};
 use crate::{
-    config::{self, AgentFlags, ENV_FILE, Reach, Switch},
-    sandbox::{self, Sandboxes},
+    config::{self, AgentFlags, ENV_FILE, Network, Reach, Switch},
+    sandbox::{self, AddressGuard, Blocked, Sandboxes},
 };
 
 pub fn confinement(
@@ -35,13 +35,25 @@ pub fn confinement(
         return Err(SetupError::Invalid(format!("--allow-write {path} holds {held}, which runs must not reach")));
     }
 
-    let (confine, network) = (flags.sandbox == Switch::On, flags.sandbox_network == Switch::On);
-    if !confine && !network {
-        return Err(SetupError::Invalid("--sandbox-network off needs the sandbox".to_owned()));
+    let (confine, network) = (flags.sandbox == Switch::On, flags.network());
+    if !confine && (network != Network::On || !flags.block_address.is_empty()) {
+        return Err(SetupError::Invalid("--sandbox-network and --block-address need the sandbox".to_owned()));
     }
     let limits = sandbox::Limits { memory_mib: flags.command_memory, tasks: flags.command_processes };
-    let options = sandbox::Options { confine, network, passed_variables: flags.pass_env.clone(), own_ports, limits };
-    Ok((reach.clone(), Arc::new(Sandboxes::new(options, reach))))
+    let blocked = if flags.allow_cloud_metadata { Blocked::default() } else { Blocked::cloud_metadata() }
+        .and(&flags.block_address);
+    let options =
+        sandbox::Options { confine, network, blocked, passed_variables: flags.pass_env.clone(), own_ports, limits };
+    let sandboxes = Sandboxes::new(options, reach.clone());
+    if !flags.block_address.is_empty()
+        && sandboxes.has_network()
+        && sandboxes.abilities.address_guard == AddressGuard::None
+    {
+        return Err(SetupError::Invalid(
+            "this host cannot enforce --block-address; give --sandbox-network web-tools".to_owned(),
+        ));
+    }
+    Ok((reach, Arc::new(sandboxes)))
 }
 
 impl Equipment {

@@ -2,24 +2,29 @@
 #![allow(unsafe_code)]
 
 mod callers;
+mod filters;
+mod gate;
 mod mounts;
 mod rules;
 
-use std::{collections::BTreeMap, fs, io, process::Command};
+use std::{
+    fs, io,
+    os::{fd::AsFd, unix::net::UnixStream},
+    process::Command,
+};
 
 pub use callers::is_outside;
+pub use gate::Gate;
 use landlock::ABI;
 use rustix::{
     process::{DumpableBehavior, Pid},
     thread::{CapabilitySet, CapabilitySets},
 };
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
-};
 
 use super::{
-    Abilities, Level,
+    Abilities, AddressGuard, Level,
     policy::{Confinement, Policy},
+    protocol,
 };
 
 pub const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /etc/resolv.conf /opt /proc /sys /nix/store \
@@ -74,8 +79,8 @@ impl Confined {
     pub fn started(&self, _group: Pid) {}
 }
 
-/// Confines this process, which must have one thread, and all that it starts.
-pub fn confine(policy: &Policy) -> io::Result<Confined> {
+/// Confines this process, which must have one thread, and all that it starts. A gate goes to `supervisor`.
+pub fn confine(policy: &Policy, supervisor: UnixStream) -> io::Result<Confined> {
     // When memory runs out, the kernel should kill a command and not the server.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
     let isolated = policy.confinement.as_ref().filter(|confinement| confinement.namespaces);
@@ -83,6 +88,9 @@ pub fn confine(policy: &Policy) -> io::Result<Confined> {
     policy.limits.apply(isolation.as_ref().is_some_and(|isolation| isolation.has_user_namespace));
     if let Some(confinement) = &policy.confinement {
         restrict(confinement, isolation)?;
+        if confinement.address_guard != AddressGuard::None {
+            protocol::send_descriptors(supervisor, &[gate::install()?.as_fd()])?;
+        }
     }
     Ok(Confined)
 }
@@ -93,13 +101,21 @@ pub fn confine_parser() -> io::Result<()> {
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
     rules::deny_everything()?;
     drop_privileges()?;
-    cut_network().map_err(io::Error::other)
+    filters::cut_network()
 }
 
 pub fn try_confinement() -> io::Result<Abilities> {
+    let (reads_memory, takes_sockets) = gate::try_reaching_a_child();
     let namespaces = mounts::isolate(&Confinement::default(), "/".as_ref()).is_ok();
     let abi = restrict(&Confinement { network: true, ..Confinement::default() }, None)?;
+    let address_guard = match gate::install() {
+        Ok(_) if reads_memory && takes_sockets && abi >= ABI::V4 => AddressGuard::Connects,
+        Ok(_) if reads_memory => AddressGuard::Checks,
+        _ => AddressGuard::None,
+    };
     let gaps = [
+        (address_guard == AddressGuard::None, "reach cloud metadata"),
+        (address_guard == AddressGuard::Checks, "reach cloud metadata with a program made to evade the check"),
         (abi < ABI::V3 && !namespaces, "truncate this user's files (mended in Linux 6.2)"),
         (abi < ABI::V6, "signal this user's processes (mended in Linux 6.12)"),
         (
@@ -113,6 +129,7 @@ pub fn try_confinement() -> io::Result<Abilities> {
         level: if gaps.is_empty() { Level::Full } else { Level::Partial },
         namespaces,
         guards_sockets: abi >= ABI::V9,
+        address_guard,
         gaps,
     })
 }
@@ -123,10 +140,10 @@ fn restrict(confinement: &Confinement, isolation: Option<mounts::Isolation>) -> 
     // Commands share the launcher's domain, and could otherwise take over its link to the server.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     if !confinement.network {
-        cut_network().map_err(io::Error::other)?;
+        filters::cut_network()?;
     }
     if confinement.refuses_unix_sockets {
-        cut_unix_sockets().map_err(io::Error::other)?;
+        filters::cut_unix_sockets()?;
     }
     Ok(abi)
 }
@@ -136,29 +153,6 @@ fn drop_privileges() -> io::Result<()> {
     let none = CapabilitySet::empty();
     rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
     Ok(rustix::thread::set_no_new_privs(true)?)
-}
-
-fn cut_network() -> Result<(), seccompiler::Error> {
-    refuse_sockets(SeccompCmpOp::Ne, libc::ENETDOWN)
-}
-
-/// A connected pair can still be made.
-fn cut_unix_sockets() -> Result<(), seccompiler::Error> {
-    refuse_sockets(SeccompCmpOp::Eq, libc::EACCES)
-}
-
-/// Those whose family compares so with `AF_UNIX`.
-fn refuse_sockets(comparison: SeccompCmpOp, error: i32) -> Result<(), seccompiler::Error> {
-    /// x86-64 has a second set of system call numbers, with this bit set.
-    const X32: i64 = 0x4000_0000;
-    let family = SeccompCondition::new(0, SeccompCmpArgLen::Dword, comparison, libc::AF_UNIX as u64)?;
-    // io_uring can make sockets without the `socket` call.
-    let denied = [(libc::SYS_socket, vec![SeccompRule::new(vec![family])?]), (libc::SYS_io_uring_setup, vec![])];
-    let denied: BTreeMap<_, _> =
-        denied.into_iter().flat_map(|(call, when)| [(call | X32, when.clone()), (call, when)]).collect();
-    let refusal = SeccompAction::Errno(error as u32);
-    let filter = SeccompFilter::new(denied, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
-    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
 }
 
 /// CUDA names its threads through `/proc` and will not start without that. Landlock can open only the whole
@@ -194,22 +188,4 @@ pub fn family_of(leader: Pid) -> Vec<Pid> {
         next += 1;
     }
     family.into_iter().filter_map(|pid| Pid::from_raw(pid as i32)).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::{
-        net::TcpListener,
-        os::unix::net::{UnixDatagram, UnixStream},
-    };
-
-    /// The filter holds for one thread. No host that needs it can be had through the wire.
-    #[test]
-    fn without_unix_sockets_pairs_and_the_network_still_work() {
-        let confined = std::thread::spawn(|| {
-            super::cut_unix_sockets().unwrap();
-            [UnixDatagram::unbound().is_ok(), UnixStream::pair().is_ok(), TcpListener::bind("127.0.0.1:0").is_ok()]
-        });
-        assert_eq!(confined.join().unwrap(), [false, true, true]);
-    }
 }

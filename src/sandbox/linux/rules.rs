@@ -6,18 +6,18 @@ use std::{
 };
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, Scope,
 };
 
-use super::{Confinement, proc_must_be_writable};
+use super::{AddressGuard, Confinement, proc_must_be_writable};
 
 const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 10] = ["null", "zero", "full", "random", "urandom", "tty", "dri", "kfd", "accel", "dxg"];
 
 /// Returns the version of Landlock that the kernel enforces.
 pub fn apply(confinement: &Confinement, host_terminals: Option<PathFd>) -> io::Result<ABI> {
-    let mut rules = Rules::none()?;
+    let mut rules = Rules::none(confinement.address_guard)?;
     let everything = AccessFs::from_all(NEWEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let device = AccessFs::ReadFile | AccessFs::ReadDir | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
 
@@ -53,14 +53,18 @@ pub fn apply(confinement: &Confinement, host_terminals: Option<PathFd>) -> io::R
 }
 
 pub fn deny_everything() -> io::Result<()> {
-    Rules::none()?.0.restrict_self().map(drop).map_err(io::Error::other)
+    Rules::none(AddressGuard::None)?.0.restrict_self().map(drop).map_err(io::Error::other)
 }
 
 struct Rules(RulesetCreated);
 
 impl Rules {
-    fn none() -> io::Result<Self> {
+    fn none(guard: AddressGuard) -> io::Result<Self> {
         let ruleset = Ruleset::default().handle_access(AccessFs::from_all(NEWEST));
+        let ruleset = match guard {
+            AddressGuard::Connects => ruleset.and_then(|ruleset| ruleset.handle_access(AccessNet::ConnectTcp)),
+            _ => ruleset,
+        };
         ruleset.and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST))?.create()).map(Self).map_err(io::Error::other)
     }
 
