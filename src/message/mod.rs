@@ -172,7 +172,7 @@ impl Message {
         }
     }
 
-    fn parts(&self) -> &[Part] {
+    pub fn parts(&self) -> &[Part] {
         match self {
             Self::User(parts) => parts,
             _ => &[],

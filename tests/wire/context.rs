@@ -237,6 +237,20 @@ fn a_first_request_that_stops_at_a_window_is_noticed() {
 }
 
 #[test]
+fn a_prompt_with_a_picture_is_checked_with_its_picture() {
+    let rhea = start();
+    let png = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, pictures::png(image::RgbImage::new(4, 4)));
+    let picture = json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{png}")}});
+    let content = json!([{"type": "text", "text": "lengthy ".repeat(3000)}, picture]);
+    let ask = |count: fn(usize) -> usize| {
+        let counted = decide(move |request| say("x").counting(json!({"prompt_tokens": count(prompt_tokens(request))})));
+        rhea.ask([counted], json!({"messages": [{"role": "user", "content": content}]}))
+    };
+    has(ask(|tokens| tokens.min(4095)).error(400), "read only 4095");
+    assert_eq!((ask(|tokens| tokens - 5000).text(), rhea.backend.count()), ("x", 2));
+}
+
+#[test]
 fn a_short_task_that_ollama_drops_is_noticed() {
     let rhea = start();
     let (task, turn) =

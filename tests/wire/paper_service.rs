@@ -140,6 +140,13 @@ fn every_route_works_on_mongodb_and_researchkits_documents_open() {
     );
     lacks(&saved.unwrap().unwrap().to_string(), "in-clear");
     assert_eq!(rhea.get("/api/config/old").json["has_asta_api_key"], true);
+
+    for (name, route) in [("researchkitMemory", "memory"), ("researchkitConversations", "conversation")] {
+        let collection = database.collection::<mongodb::bson::Document>(name);
+        assert!(runtime.block_on(collection.count_documents(doc! {"version": 1}).into_future()).unwrap() > 0);
+        insert(name, doc! {"project_id": "later", "version": 2});
+        has(&rhea.get(&format!("/api/{route}/later")).raw, "a newer Rhea");
+    }
 }
 
 #[test]

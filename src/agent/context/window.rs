@@ -42,10 +42,6 @@ fn estimate(messages: &[Arc<Entry>], tools: Option<&RawValue>) -> u64 {
     messages.iter().map(|entry| entry.tokens).sum::<u64>() + tools.map_or(0, |tools| estimate_tokens(tools.get()))
 }
 
-fn has_images(messages: &[Arc<Entry>]) -> bool {
-    messages.iter().any(|entry| entry.message.images().next().is_some())
-}
-
 impl Window {
     /// `stated` is what the backend has told earlier runs.
     pub fn new(settings: Arc<Settings>, stated: Option<u64>) -> Self {
@@ -137,7 +133,7 @@ impl Window {
         let estimate = estimate(messages, tools).max(1);
         // Chat templates may leave out the reasoning of earlier turns at any time.
         let reasoning = messages.iter().map(|entry| entry.reasoning_bytes() as u64 / 2).sum::<u64>();
-        let prefix = messages.last().map(|last| (messages.len(), last.number)).filter(|_| !has_images(messages));
+        let prefix = messages.last().map(|last| (messages.len(), last.number));
         let floor = self.floor(messages, tools).max(reported.saturating_sub(reasoning));
         (self.smallest_read, self.largest_read) = (self.smallest_read.min(reported), self.largest_read.max(reported));
         // A count that is absurd, as from a stand-in, says nothing about later prompts.
@@ -159,8 +155,7 @@ impl Window {
         floor + messages[known..].iter().map(|entry| entry.fewest_tokens).sum::<u64>()
     }
 
-    /// Whether a count hints that the backend silently read only part of the prompt. Pictures are counted in
-    /// too many ways to tell.
+    /// Whether a count hints that the backend silently read only part of the prompt.
     pub fn doubts(
         &self,
         messages: &[Arc<Entry>],
@@ -169,7 +164,7 @@ impl Window {
         is_from_ollama: bool,
     ) -> bool {
         let size = self.size_of(messages, tools);
-        if size <= self.trusted_up_to || reported < SMALLEST_WINDOW / 16 || has_images(messages) {
+        if size <= self.trusted_up_to || reported < SMALLEST_WINDOW / 16 {
             return false;
         }
 

@@ -3,7 +3,7 @@
 use super::{Ask, Session};
 use crate::{
     agent::{Purpose, Stop},
-    message::{Message, Usage},
+    message::{Message, Part, Usage},
     model::{Fault, ModelError},
 };
 
@@ -19,8 +19,13 @@ impl Session {
         let Some(oldest) = messages.iter_mut().find(|entry| matches!(entry.message, Message::User(_))) else {
             return Ok(());
         };
-        let padded = format!("{}\n{}", oldest.message.text(), "(padding) ".repeat(PADDING_WORDS));
-        *oldest = self.add(Message::user(padded), Purpose::Check);
+        let mut parts = oldest.message.parts().to_vec();
+        let padding = format!("\n{}", "(padding) ".repeat(PADDING_WORDS));
+        match parts.last_mut() {
+            Some(Part::Text(text)) => *text += &padding,
+            _ => parts.push(Part::Text(padding)),
+        }
+        *oldest = self.add(Message::User(parts), Purpose::Check);
         let counted = match self
             .send(&Ask { purpose: Purpose::Check, messages: &messages, ..*ask }, CHECK_OUTPUT_TOKENS)
             .await?

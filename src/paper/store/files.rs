@@ -11,10 +11,10 @@ use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CONVERSATIONS_LISTED, Kind, Listed, MESSAGES_READ, Store, StoreError, Stored, Thread, last_words};
+use super::{
+    CONVERSATIONS_LISTED, Kind, Listed, MESSAGES_READ, Store, StoreError, Stored, Thread, VERSION, last_words,
+};
 use crate::{disk, json, json::to_json, pool, runs::digest};
-
-const VERSION: u64 = 1;
 
 pub struct Files(PathBuf);
 

@@ -9,6 +9,7 @@ use std::path::Path;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
+const VERSION: u64 = 1;
 /// Of a conversation, so many of the latest are read.
 const MESSAGES_READ: usize = 60;
 const CONVERSATIONS_LISTED: usize = 100;

@@ -1,4 +1,4 @@
-//! ResearchKit's three collections, as they are.
+//! ResearchKit's three collections, with a `version` in each document that Rhea writes.
 
 use std::time::Duration;
 
@@ -11,7 +11,9 @@ use mongodb::{
 };
 use serde_json::Value;
 
-use super::{CONVERSATIONS_LISTED, Kind, Listed, MESSAGES_READ, Store, StoreError, Stored, Thread, last_words};
+use super::{
+    CONVERSATIONS_LISTED, Kind, Listed, MESSAGES_READ, Store, StoreError, Stored, Thread, VERSION, last_words,
+};
 use crate::runs::digest;
 
 const DUPLICATE_KEY: i32 = 11000;
@@ -21,6 +23,16 @@ pub struct Mongo(Database);
 
 fn stored<'a, T: 'a>(work: impl Future<Output = Result<T, Error>> + Send + 'a) -> Stored<'a, T> {
     work.map_err(|error| StoreError(crate::text::excerpt(&error.kind.to_string(), 300))).boxed()
+}
+
+/// One of ResearchKit's has no version.
+fn unless_newer(found: Option<Value>) -> Result<Option<Value>, StoreError> {
+    match found {
+        Some(document) if document["version"].as_u64() > Some(VERSION) => {
+            Err(StoreError("a newer Rhea wrote it".to_owned()))
+        }
+        found => Ok(found),
+    }
 }
 
 /// A document without a `conversation_id` is the default one.
@@ -34,6 +46,7 @@ fn filter(Thread { project, conversation }: &Thread) -> Document {
 /// The collections have no unique index, so two first writes would make two documents, but for their common `_id`.
 async fn upsert(collection: Collection<Value>, filter: Document, mut update: Document) -> Result<(), Error> {
     update.insert("$setOnInsert", doc! {"_id": digest(&[filter.to_string().as_bytes()])});
+    update.insert("$max", doc! {"version": VERSION as i64});
     let write = async || collection.update_one(filter.clone(), update.clone()).upsert(true).await.map(drop);
     match write().await {
         Err(error) if matches!(&*error.kind, ErrorKind::Write(WriteFailure::WriteError(it)) if it.code == DUPLICATE_KEY) => {
@@ -66,25 +79,26 @@ impl Mongo {
 
 impl Store for Mongo {
     fn load<'a>(&'a self, kind: Kind, project: &'a str) -> Stored<'a, Option<Value>> {
-        stored(
-            async move { self.documents(kind).find_one(doc! {"project_id": project}).projection(doc! {"_id": 0}).await },
-        )
+        let found = async move {
+            self.documents(kind).find_one(doc! {"project_id": project}).projection(doc! {"_id": 0}).await
+        };
+        stored(found).map(|found| unless_newer(found?)).boxed()
     }
 
     fn save<'a>(&'a self, kind: Kind, project: &'a str, document: Value) -> Stored<'a, ()> {
         stored(async move {
-            let update =
-                doc! {"$set": serialize_to_document(&document)?, "$unset": {"api_key": "", "asta_api_key": ""}};
+            let mut fields = serialize_to_document(&document)?;
+            fields.remove("version");
+            let update = doc! {"$set": fields, "$unset": {"api_key": "", "asta_api_key": ""}};
             upsert(self.documents(kind), doc! {"project_id": project}, update).await
         })
     }
 
     fn messages<'a>(&'a self, thread: &'a Thread) -> Stored<'a, Vec<Value>> {
-        stored(async move {
-            let latest = doc! {"_id": 0, "project_id": 1, "messages": {"$slice": -(MESSAGES_READ as i32)}};
-            let found = self.conversations().find_one(filter(thread)).projection(latest).await?;
-            Ok(found.and_then(|mut it| serde_json::from_value(it["messages"].take()).ok()).unwrap_or_default())
-        })
+        let latest = doc! {"_id": 0, "version": 1, "messages": {"$slice": -(MESSAGES_READ as i32)}};
+        let found = stored(async move { self.conversations().find_one(filter(thread)).projection(latest).await });
+        let messages = |mut document: Value| serde_json::from_value(document["messages"].take()).ok();
+        found.map(move |found| Ok(unless_newer(found?)?.and_then(messages).unwrap_or_default())).boxed()
     }
 
     fn append<'a>(&'a self, thread: &'a Thread, message: Value) -> Stored<'a, ()> {
