@@ -10,7 +10,7 @@ use axum::{
 
 use super::{
     ApiError, Server, blocking,
-    intake::{Room, read_body},
+    intake::{LARGE_BYTES, Room, read_body},
     job::Order,
     parts,
     resend::SdkSend,
@@ -22,8 +22,6 @@ use crate::{
 };
 
 pub const MAX_BODY_BYTES: usize = 100 << 20;
-/// A body up to this size is parsed in less time than a hand-over to another thread takes.
-const SMALL_BODY_BYTES: usize = 64 << 10;
 
 /// A request that makes a run.
 pub struct Submission {
@@ -56,12 +54,12 @@ impl FromRequest<Arc<Server>> for Submission {
 impl Submission {
     pub async fn read<T: Send + 'static>(&self, parse: fn(&[u8]) -> Result<T, ApiError>) -> Result<T, ApiError> {
         let body = self.body.clone();
-        if body.len() <= SMALL_BODY_BYTES { parse(&body) } else { blocking(move || parse(&body)).await }
+        if body.len() < LARGE_BYTES { parse(&body) } else { blocking(move || parse(&body)).await }
     }
 
     pub async fn launch(self, mut order: Order, watcher: Option<Box<dyn Sink>>) -> Result<Launched, ApiError> {
         let claim = self.claim().await?;
-        let Self { server, owner, body, route, headers, room: _room } = self;
+        let Self { server, owner, body, route, headers, mut room } = self;
         order.keeping.is_detached |= claim.is_some();
         let send = server.resends.identify(&headers, &route, &body).filter(|_| !order.keeping.is_detached);
         drop(body);
@@ -80,6 +78,9 @@ impl Submission {
         server.refuse_if_stopping()?;
         let (uploads, contract) = (order.check_limits()?, order.contract().await?);
         if uploads > 0 {
+            if server.fetches_urls {
+                room.let_others_parse();
+            }
             let list = order.names.list;
             parts::fetch_remote(order.items(), list, &server).await?;
         }

@@ -147,6 +147,9 @@ impl Runs {
         let _ = live.workspace.set(root.clone());
 
         let tools = equipment.tools(id, (root.clone(), outputs.clone()), &job.profile);
+        if *root == directory.default_workspace {
+            tools.skip_the_search_for_keys();
+        }
         let earlier = job.earlier.take().map(|earlier| earlier.conversation).unwrap_or_default();
         let conversation = conversation::assemble(earlier, std::mem::take(&mut job.turns), &tools.workspace);
         let task = conversation.as_ref().ok().and_then(|it| it.messages.get(it.task)).map(Message::text);

@@ -17,6 +17,9 @@ use crate::{
     model::Parameters,
 };
 
+/// What even an empty one takes.
+const BYTES_PER_TURN: usize = size_of::<ClientTurn>() + 64;
+
 pub const MAX_IMAGE_BYTES: usize = 25 << 20;
 
 pub struct Job {
@@ -104,12 +107,12 @@ impl Job {
 
     /// About how much memory it holds.
     pub(super) fn bytes(&self) -> usize {
-        let turns = self.turns.iter().map(ClientTurn::bytes);
+        let turns = self.turns.iter().map(|turn| BYTES_PER_TURN + turn.bytes());
         let Asked { system_messages, instructions, stop, contract, parameters, .. } = &self.asked;
         let tools = contract.tools.iter().map(|tool| tool.description.len() + held_bytes(&tool.parameters));
         let free_json =
             contract.format.iter().map(|schema| held_bytes(&schema.json)).chain([held_by_fields(&parameters.extra)]);
-        let texts = system_messages.iter().chain(instructions).chain(stop).map(String::len);
+        let texts = system_messages.iter().chain(instructions).chain(stop).map(|text| size_of::<String>() + text.len());
         let kept = self.keeping.request.iter().map(Bytes::len).chain(self.earlier.iter().map(|earlier| earlier.bytes));
         turns.chain(texts).chain(tools).chain(free_json).chain(kept).sum()
     }
@@ -141,7 +144,7 @@ impl ClientTurn {
         let call =
             |call: &ToolCall| call.id.len() + call.name.len() + call.arguments.as_ref().map_or(0, held_by_fields);
         match self {
-            Self::User(inputs) => inputs.iter().map(input).sum(),
+            Self::User(inputs) => inputs.capacity() * size_of::<Input>() + inputs.iter().map(input).sum::<usize>(),
             Self::Result(its_call, inputs) => call(its_call) + inputs.iter().map(input).sum::<usize>(),
             Self::Assistant(turn) => turn.text.len() + turn.calls.iter().map(call).sum::<usize>(),
         }

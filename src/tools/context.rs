@@ -68,6 +68,11 @@ impl ToolContext {
         *self.deadline.lock() = Instant::now() + self.settings.max_runtime;
     }
 
+    /// A new workspace holds only what the client has sent for the model to read, so no search is needed.
+    pub fn skip_the_search_for_keys(&self) {
+        let _ = self.workspace_keys.lock().set(Vec::new());
+    }
+
     /// Whether the workspace has any.
     pub(super) async fn look_for_keys(self: &Arc<Self>) -> Result<bool, ToolError> {
         let find = || self.blocking(|context, _| Ok(super::workspace_keys::find(&context.workspace)));

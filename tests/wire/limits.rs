@@ -111,16 +111,28 @@ fn large_requests_are_refused_before_they_fill_the_memory() {
     rhea.backend.script([bash("sleep 600")]);
     let _working = rhea.open("", json!({}));
     eventually(|| rhea.backend.count() == 1);
-    let body = request(json!({"stream": true, "messages": [{"role": "user", "content": "x".repeat(20 * MIB)}]}));
-    let send = || {
-        let (mut stream, mut status) = (rhea.open_route(CHAT, "", &body), [0; 12]);
-        std::io::Read::read_exact(&mut stream, &mut status).unwrap();
-        (String::from_utf8_lossy(&status[9..]).into_owned(), stream)
+    let statuses = |messages: Value| {
+        let body = request(json!({"stream": true, "messages": messages}));
+        let send = || {
+            let (mut stream, mut status) = (rhea.open_route(CHAT, "", &body), [0; 12]);
+            std::io::Read::read_exact(&mut stream, &mut status).unwrap();
+            (String::from_utf8_lossy(&status[9..]).into_owned(), stream)
+        };
+        let sent: Vec<_> =
+            std::thread::scope(|scope| [(); 40].map(|()| scope.spawn(send)).map(|it| it.join().unwrap())).into();
+        let count = |wanted: &str| sent.iter().filter(|(status, _)| status == wanted).count();
+        [count("200"), count("429")]
     };
-    let sent: Vec<_> =
-        std::thread::scope(|scope| [(); 40].map(|()| scope.spawn(send)).map(|it| it.join().unwrap())).into();
-    let count = |wanted: &str| sent.iter().filter(|(status, _)| status == wanted).count();
-    assert_eq!([count("200"), count("429")], [4, 36]);
+    assert_eq!(statuses(json!([{"role": "user", "content": "x".repeat(20 * MIB)}])), [4, 36]);
+
+    // These are small, and forty times as large once parsed.
+    let function = json!({"name": "f", "arguments": json!({"a": vec![0; 300_000]}).to_string()});
+    let [admitted, refused] = statuses(json!([
+        {"role": "user", "content": "a"},
+        {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": function}]},
+        {"role": "tool", "tool_call_id": "c", "content": "b"},
+    ]));
+    assert!(admitted < 5 && admitted + refused == 40);
 }
 
 #[test]
