@@ -5,6 +5,10 @@ use std::io;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
+/// Why a call is refused if it has a long integer.
+pub const LONG_INTEGER: &str = "an integer beyond 64 bits would be rounded, so send its digits as a string, or give it \
+                                an exponent if it need not be exact";
+
 /// Serialises one of our own types, none of which can fail to.
 pub fn to_json(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("our types have string keys and infallible serialisers")
@@ -35,6 +39,26 @@ pub fn values_in(text: &str) -> usize {
         }
     }
     count
+}
+
+/// Whether a JSON or JSON5 text has an integer that parsing would round. Once parsed, it looks like any other float.
+pub fn has_long_integer(text: &str) -> bool {
+    let is_long = |word: &str| {
+        let digits = word.trim_prefix('-');
+        let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        is_integer && word.parse::<i64>().is_err() && word.parse::<u64>().is_err()
+    };
+    let (mut quote, mut is_escaped) = (None, false);
+    // Every character of a string counts as a gap between words.
+    let is_gap = |character: char| {
+        match quote {
+            Some(_) if is_escaped => is_escaped = false,
+            Some(open) => (quote, is_escaped) = (quote.filter(|_| character != open), character == '\\'),
+            None => quote = Some(character).filter(|it| matches!(it, '"' | '\'')),
+        }
+        quote.is_some() || !(character.is_ascii_alphanumeric() || matches!(character, '.' | '-' | '+'))
+    };
+    text.split(is_gap).any(is_long)
 }
 
 /// About how much memory it takes.

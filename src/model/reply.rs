@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Fault, ModelError};
 use crate::{
+    json::{LONG_INTEGER, has_long_integer},
     message::{BrokenArguments, Object, Reasoning, Sealed, ToolCall, Turn, Usage},
     text::head,
 };
@@ -130,11 +131,11 @@ impl PartialCall {
 
 /// No repair is tried: mending a cut-off command can turn it into another command.
 fn parse_arguments(text: String) -> Result<Object, BrokenArguments> {
-    let parsed = match serde_json::from_str(if text.trim().is_empty() { "null" } else { &text }) {
-        Ok(Value::String(encoded_twice)) => serde_json::from_str(&encoded_twice),
-        once => once,
-    };
-    match parsed {
+    let encoded_twice =
+        text.trim_start().starts_with('"').then(|| serde_json::from_str::<String>(&text).ok()).flatten();
+    let json = encoded_twice.as_deref().unwrap_or(if text.trim().is_empty() { "null" } else { &text });
+    match serde_json::from_str(json) {
+        Ok(_) if has_long_integer(json) => Err(BrokenArguments { text, reason: LONG_INTEGER.to_owned() }),
         Ok(Value::Object(arguments)) => Ok(arguments),
         Ok(Value::Null) => Ok(Object::new()),
         Ok(_) => Err(BrokenArguments { text, reason: "they are not a JSON object".to_owned() }),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Called, Effect, Tool, ToolContext, ToolError, schema};
 use crate::{
     config::Pattern,
+    json::{LONG_INTEGER, has_long_integer},
     message::{Object, ToolCall},
     text::excerpt,
 };
@@ -190,6 +191,10 @@ impl Offered {
             return Err(self.refuse(&format!("Nothing was done, since there is no argument `{}`", excerpt(name, 80))));
         }
         for (name, value) in &mut given {
+            let holds_json = ["object", "array"].iter().any(|kind| self.schema_of(name)["type"] == *kind);
+            if holds_json && value.as_str().is_some_and(has_long_integer) {
+                return Err(self.refuse(&format!("In `{}`, {LONG_INTEGER}", excerpt(name, 80))));
+            }
             if schema::coerce(value, self.schema_of(name)) {
                 notes.push(format!("Took `{name}` as {}.", excerpt(&value.to_string(), 80)));
             }

@@ -226,6 +226,22 @@ def test_a_long_integer_is_never_changed(model):
     assert model.said("tool")[1] == str(long)
 
 
+def test_a_long_integer_in_a_dict_or_a_list_is_never_changed(model):
+    got = []
+
+    @tool
+    def keep(row: dict, items: list) -> None:
+        """Keep them."""
+        got.append((row, items))
+
+    long = 10**30 + 1
+    given = [({"id": long}, []), ({}, [[long]]), ({"id": str(long)}, [6.5e23, 2**64 - 1])]
+    model.script(*[("keep", {"row": row, "items": items}) for row, items in given], "ok")
+    run_agent("Go", tools=[keep])
+    assert all("as a string" in it for it in model.said("tool")[:2])
+    assert got == given[2:]
+
+
 def test_no_tool_hangs_an_async_run(model):
     @tool
     def exhausted() -> str:

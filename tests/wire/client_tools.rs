@@ -202,3 +202,23 @@ fn later_turns_keep_every_step_unless_the_client_edits_its_history() {
     let sent = &rhea.backend.requests()[1];
     assert!(!sent.to_string().contains("First.") && texts(sent, "tool")[1].contains("one"));
 }
+
+#[test]
+fn a_long_integer_is_refused_and_never_handed_over_rounded() {
+    let rhea = start();
+    let parameters = json!({"type": "object", "properties": {"row": {"type": "object"}}});
+    let fields = json!({"tools": [{"type": "function", "function": {"name": "save", "parameters": parameters}}]});
+    let long = r#"{"row": {"ids": [18446744073709551616]}}"#;
+    let as_an_object = format!(r#"{{"tool_calls": [{{"function": {{"name": "save", "arguments": {long}}}}}]}}"#);
+    let fitting = r#"{"row":{"a":[18446744073709551615,-9223372036854775808,6.5e+23],"b":"\" 18446744073709551616"}}"#;
+    for refused in [
+        call("save", long.into()),
+        call("save", json!(long).to_string().into()),
+        call("save", json!({"row": r#"{"id": -9223372036854775809}"#})),
+        http(200, "", format!(r#"{{"choices": [{{"message": {as_an_object}}}]}}"#)),
+    ] {
+        let reply = rhea.ask([refused, call("save", fitting.into())], fields.clone());
+        assert_eq!(their_calls(&reply)[0]["function"]["arguments"], fitting);
+        has(&texts(&rhea.backend.requests()[1], "tool")[0], "send its digits as a string");
+    }
+}

@@ -30,6 +30,13 @@ fn a_stdio_servers_tools_are_offered_and_it_gets_only_its_own_keys() {
 }
 
 #[test]
+fn a_server_gets_no_rounded_integer() {
+    let rhea = with_servers(setup().env("GIVEN", TOKEN), json!({"lab": local()})).start();
+    let arguments = r#"{"how": "well", "ids": [1000000000000000000000000000001]}"#;
+    has(&rhea.result(call("lab__act_now", arguments.into())), "send its digits as a string");
+}
+
+#[test]
 fn a_server_that_dies_or_hangs_costs_one_result() {
     let setup = setup().env("GIVEN", TOKEN).env("MCP_TIMEOUT_SECONDS", "2").profile("remove_tools = ['gone__drop']");
     let rhea = with_servers(setup, json!({"lab": local(), "gone": {"command": "./missing"}})).start();

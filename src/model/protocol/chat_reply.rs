@@ -1,7 +1,7 @@
 //! Reading Chat Completions chunks. A whole reply is read as a stream of one.
 
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{Thinking, Unusable, append};
 use crate::{
@@ -47,7 +47,26 @@ struct CallDelta {
 #[derive(Default, Deserialize)]
 struct FunctionDelta {
     name: Option<String>,
-    arguments: Option<Value>,
+    arguments: Option<Arguments>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Box<RawValue>")]
+enum Arguments {
+    Fragment(String),
+    /// An object as it was written, since parsing may round its numbers.
+    Whole(String),
+}
+
+impl TryFrom<Box<RawValue>> for Arguments {
+    type Error = serde_json::Error;
+
+    fn try_from(raw: Box<RawValue>) -> serde_json::Result<Self> {
+        match raw.get().starts_with('"') {
+            true => serde_json::from_str(raw.get()).map(Self::Fragment),
+            false => Ok(Self::Whole(raw.get().to_owned())),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -159,12 +178,11 @@ fn take_call(calls: &mut Vec<PartialCall>, delta: CallDelta) {
         let call = &calls[*at];
         let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
         // Some backends repeat the id and name in every fragment, also in an empty last one.
-        let is_echo = !id.is_empty() && function.arguments.as_ref().is_none_or(|text| text == "");
-        let could_open = function
-            .arguments
-            .as_ref()
-            .and_then(Value::as_str)
-            .is_none_or(|text| text.is_empty() || text.starts_with('{'));
+        let (is_empty, could_open) = match &function.arguments {
+            Some(Arguments::Fragment(text)) => (text.is_empty(), text.is_empty() || text.starts_with('{')),
+            other => (other.is_none(), true),
+        };
+        let is_echo = !id.is_empty() && is_empty;
         let is_whole = || {
             could_open
                 && call.arguments.trim_end().ends_with('}')
@@ -184,8 +202,8 @@ fn take_call(calls: &mut Vec<PartialCall>, delta: CallDelta) {
     }
     call.signature = delta.extra_content.or(call.signature.take());
     match function.arguments {
-        Some(Value::String(fragment)) => call.arguments += &fragment,
-        Some(whole) => call.arguments = whole.to_string(),
+        Some(Arguments::Fragment(fragment)) => call.arguments += &fragment,
+        Some(Arguments::Whole(whole)) => call.arguments = whole,
         None => {}
     }
 }
