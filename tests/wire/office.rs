@@ -14,6 +14,66 @@ fn has_all(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| has(text, part));
 }
 
+const RELATED: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+
+/// A part that links to others, each by its kind and its path.
+fn links(targets: &[(&str, &str)]) -> Vec<u8> {
+    let link = |(kind, target): &(&str, &str)| {
+        format!(r#"<Relationship Id="{kind}" Type="{RELATED}/{kind}" Target="{target}"/>"#)
+    };
+    let links: String = targets.iter().map(link).collect();
+    format!(
+        r#"<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">{links}</Relationships>"#
+    )
+    .into()
+}
+
+/// A workbook of one row.
+fn xlsx(styles: &str, cells: &str) -> Vec<u8> {
+    let part = |root: &str, content: &str| {
+        let main = "http://schemas.openxmlformats.org/spreadsheetml/2006/main";
+        format!(r#"<{root} xmlns="{main}" xmlns:r="{RELATED}">{content}</{root}>"#).into_bytes()
+    };
+    zip(&[
+        ("_rels/.rels", &links(&[("officeDocument", "xl/workbook.xml")])),
+        ("xl/workbook.xml", &part("workbook", r#"<sheets><sheet name="S" r:id="worksheet"/></sheets>"#)),
+        ("xl/_rels/workbook.xml.rels", &links(&[("worksheet", "worksheets/sheet1.xml")])),
+        ("xl/worksheets/sheet1.xml", &part("worksheet", &format!("<sheetData><row>{cells}</row></sheetData>"))),
+        ("xl/styles.xml", &part("styleSheet", styles)),
+    ])
+}
+
+#[test]
+fn no_number_but_zero_reads_as_zero() {
+    let cases = [
+        ("0.000", "3e-15", "3E-15"),
+        ("0.000", "-1.23456789e-300", "-1.23457E-300"),
+        ("0.000", "0.0000123456789", "0.0000123457"),
+        ("0.000", "0", "0.000"),
+        ("0.00", "0.30000000000004", "0.30"),
+        ("0.0%", "2.5e-12", "2.5E-10%"),
+        ("0.0;(0.0);'nil'", "-4e-20", "(4E-20)"),
+        ("0.0;(0.0);'nil'", "0", "nil"),
+        ("0.0,,' M'", "3", "0.000003 M"),
+        ("0,' k'", "5000", "5 k"),
+        (r"#\ ##0.00", "4e-9", "4E-9"),
+        (r"0.000\ 000", "4e-9", "4E-9"),
+        ("[>1]h:mm;0.0", "4e-9", "4E-9"),
+        ("???", "0.4", ".4"),
+        (".00", "5", "5.00"),
+        ("#,##0", "999999.99999999", "1,000,000"),
+        ("0.0E+00", "3.25e-15", "3.25E-15"),
+    ];
+    let (mut formats, mut styles, mut cells) = (String::new(), String::new(), String::new());
+    for (at, (code, value, _)) in cases.iter().enumerate() {
+        formats += &format!(r#"<numFmt numFmtId="{}" formatCode="{}"/>"#, 164 + at, code.replace('\'', "&quot;"));
+        styles += &format!(r#"<xf numFmtId="{}"/>"#, 164 + at);
+        cells += &format!(r#"<c s="{at}"><v>{value}</v></c>"#);
+    }
+    let text = read("a.xlsx", &xlsx(&format!("<numFmts>{formats}</numFmts><cellXfs>{styles}</cellXfs>"), &cells));
+    has(&text, &format!("| {} |", cases.map(|(.., shown)| shown).join(" | ")));
+}
+
 #[test]
 fn a_report_reads_alike_in_each_format() {
     let both = [DOSE, "Styled 2^8", "[^{7, 8}](https://example.org/a)", "| m^2 | 4 |", "Per m^3", "Boxed words"];

@@ -52,6 +52,6 @@ pub fn markdown(bytes: &[u8]) -> Result<String, DocumentError> {
         _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
         _ => damaged(error),
     })?;
-    let text = number_formats::without_bare_points(&text).into_owned();
+    let text = number_formats::tidied(&text).into_owned();
     Ok(look::with_exponents(&stand_ins.exchange_back(&[notes, vec![text], asides].concat().join("\n\n"))))
 }

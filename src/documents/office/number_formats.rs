@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 
-use regex::Captures;
+use regex::{Captures, Regex};
 
 use crate::text::pattern;
 
-/// Follows the added decimals, so that a point without any can be found.
-const AFTER_DECIMALS: char = '\u{FDD3}';
+/// These stand before a number, before its added decimals, and after them.
+const MARKS: [char; 3] = ['\u{FDD3}', '\u{FDD4}', '\u{FDD5}'];
+/// The converter is asked for enough to reach the least number that a cell can hold.
+const ALL_DECIMALS: usize = 330;
 /// More would show the error of a subtraction.
-const MORE_DECIMALS: &str = "######";
+const KEPT_DECIMALS: usize = 6;
 /// Those that a workbook need not spell out, and that round.
 const BUILT_IN: [(usize, &str); 14] = [
     (1, "0"),
@@ -34,53 +36,111 @@ pub fn unrounded(own: Vec<(usize, String)>) -> impl Iterator<Item = (usize, Stri
     built_in.into_iter().chain(own).map(|(id, code)| (id, with_more_decimals(&code)))
 }
 
-fn with_more_decimals(code: &str) -> String {
-    let parts =
-        pattern!(r#""[^"]*"|[\\_*].|\[[^\]]*\]|(?<number>[#0?,]*\.[#0?]+|[#0,]*[#0]\.?)(?<exponent>[Ee][+-]0+)?"#);
-    let outline = parts.replace_all(code, |part: &Captures| if part.name("number").is_some() { "0" } else { " " });
-    // A fraction is only the nearest one that fits.
-    if pattern!(r"[?0]/[?\d]").is_match(&outline) {
-        return "General".to_owned();
-    }
-    // A date, or groups of digits such as a telephone number's.
-    if pattern!("[ymdhsYMDHS]|0[^;]*0").is_match(&outline) {
-        return code.to_owned();
-    }
-    let longer = |part: &Captures| match (part.name("number").map(|it| it.as_str()), part.name("exponent")) {
-        (Some(number), exponent) => {
-            let point = if number.contains('.') { "" } else { "." };
-            // Commas after the digits divide by a thousand, and must stay beside them.
-            let is_scaled = code[part.get_match().end()..].starts_with(',');
-            let end = exponent.map_or_else(|| format!("\"{AFTER_DECIMALS}\""), |it| it.as_str().to_owned());
-            format!("{number}{point}{MORE_DECIMALS}{}", if is_scaled { "" } else { &end })
-        }
-        _ => part[0].to_owned(),
-    };
-    parts.replace_all(code, longer).into_owned()
+/// A code's literals and numbers.
+fn parts() -> &'static Regex {
+    pattern!(r#""[^"]*"|[\\_*].|\[[^\]]*\]|(?<number>[#0?,]*\.[#0?]+|[#0?,]*[#0?]\.?)(?<exponent>[Ee][+-]0+)?"#)
 }
 
-pub fn without_bare_points(text: &str) -> Cow<'_, str> {
-    pattern!("\\.?\u{FDD3}").replace_all(text, "")
+/// With a blank for each literal, and a 0 for each number.
+fn outline(code: &str) -> Cow<'_, str> {
+    parts().replace_all(code, |part: &Captures| if part.name("number").is_some() { "0" } else { " " })
+}
+
+/// For positive numbers, negative ones, zero and text.
+fn sections(code: &str) -> Vec<String> {
+    let sections = pattern!(r#"(?s)((?:"[^"]*"|[\\_*].|\[[^\]]*\]|[^;])*);"#);
+    sections.captures_iter(&format!("{code};")).map(|section| section[1].to_owned()).collect()
+}
+
+fn with_more_decimals(code: &str) -> String {
+    // A fraction is only the nearest one that fits.
+    if pattern!(r"0/\d").is_match(&outline(code)) {
+        return "General".to_owned();
+    }
+    sections(code).into_iter().map(|section| lengthened(&section).unwrap_or(section)).collect::<Vec<_>>().join(";")
+}
+
+/// `None` for a date or a text. The digits may be in groups, as a telephone number's are.
+fn lengthened(section: &str) -> Option<String> {
+    if pattern!("[ymdhsYMDHS]").is_match(&outline(section)) {
+        return None;
+    }
+    let groups: Vec<_> = parts().captures_iter(section).filter(|part| part.name("number").is_some()).collect();
+    let (start, end) = (groups.first()?.name("number")?.start(), groups.last()?.name("number")?.end());
+    let (before, number, after) = (&section[..start], &section[start..end], &section[end..]);
+    // Without a place before the point, the converter drops the whole part.
+    let whole = if number.starts_with('.') { "#" } else { "" };
+    let point = if groups.iter().any(|group| group["number"].contains('.')) { "" } else { "." };
+    let [first, middle, last] = MARKS;
+    Some(match groups.iter().any(|group| group.name("exponent").is_some()) {
+        true => format!("{before}{whole}{number}{point}{}{after}", "#".repeat(KEPT_DECIMALS)),
+        false => {
+            format!(r#"{before}"{first}"{whole}{number}{point}"{middle}"{}"{last}"{after}"#, "#".repeat(ALL_DECIMALS))
+        }
+    })
+}
+
+/// Cuts the added decimals down to those that are worth reading.
+pub fn tidied(text: &str) -> Cow<'_, str> {
+    pattern!("\u{FDD3}[^\u{FDD3}-\u{FDD5}]*\u{FDD4}[0-9]*\u{FDD5}").replace_all(text, |found: &Captures| {
+        let (shown, added) = found[0].trim_matches([MARKS[0], MARKS[2]]).split_once(MARKS[1]).unwrap_or_default();
+        let is_small = !added.is_empty() && !shown.contains(|digit| matches!(digit, '1'..='9'));
+        let zeros = if is_small { added.len() - added.trim_start_matches('0').len() } else { 0 };
+        let own_zeros = shown.rsplit('.').next().unwrap_or_default().matches('0').count();
+        match is_small && own_zeros + zeros >= KEPT_DECIMALS {
+            true => with_exponent(&format!("0.{}{added}", "0".repeat(own_zeros))),
+            false => rounded(shown, added, zeros + KEPT_DECIMALS),
+        }
+    })
+}
+
+fn with_exponent(decimal: &str) -> String {
+    let number = |text: &str| text.parse::<f64>().unwrap_or_default();
+    format!("{:E}", number(&format!("{:.*E}", KEPT_DECIMALS - 1, number(decimal))))
+}
+
+/// With at most `kept` of the added decimals. It works on the digits, since separators may stand among them.
+fn rounded(shown: &str, added: &str, kept: usize) -> String {
+    let (kept, dropped) = added.split_at(kept.min(added.len()));
+    let mut number = [shown, kept].concat().into_bytes();
+    let mut carries = dropped >= "5";
+    for digit in number.iter_mut().rev().filter(|byte| byte.is_ascii_digit()) {
+        if carries {
+            (*digit, carries) = if *digit == b'9' { (b'0', true) } else { (*digit + 1, false) };
+        }
+    }
+    let number = String::from_utf8_lossy(&number);
+    let (shown, kept) = number.split_at(shown.len());
+    let carried = match carries {
+        true if shown.find(',') == Some(3) => "1,",
+        true => "1",
+        false => "",
+    };
+    [carried, shown, kept.trim_end_matches('0')].concat().trim_end_matches('.').to_owned()
 }
 
 pub fn in_xlsx_styles(xml: &str) -> String {
     // Conditional formats, further on, use the same ids for other codes.
-    let of_cells = xml.split_once("</numFmts>").map_or_default(|(before, _)| before);
-    let own = pattern!(r#"<numFmt [^>]*?formatCode="([^"]*)"[^>]*>"#).captures_iter(of_cells).filter_map(|format| {
-        let id = pattern!(r#"numFmtId="(\d+)""#).captures(&format[0])?[1].parse().ok()?;
-        Some((id, html_escape::decode_html_entities(&format[1]).into_owned()))
-    });
+    let of_cells = pattern!(r"</(?:\w+:)?numFmts>").find(xml).map_or_default(|end| &xml[..end.start()]);
+    let own =
+        pattern!(r#"<(?:\w+:)?numFmt [^>]*?formatCode="([^"]*)"[^>]*>"#).captures_iter(of_cells).filter_map(|format| {
+            let id = pattern!(r#"numFmtId="(\d+)""#).captures(&format[0])?[1].parse().ok()?;
+            Some((id, html_escape::decode_html_entities(&format[1]).into_owned()))
+        });
+    let Some(end) = pattern!(r"</((?:\w+:)?)styleSheet>").captures(xml) else { return xml.to_owned() };
+    let (end, [prefix]) = end.extract();
     let element = |(id, code): (usize, String)| {
-        format!(r#"<numFmt numFmtId="{id}" formatCode="{}"/>"#, html_escape::encode_double_quoted_attribute(&code))
+        let code = html_escape::encode_double_quoted_attribute(&code);
+        format!(r#"<{prefix}numFmt numFmtId="{id}" formatCode="{code}"/>"#)
     };
     let elements: String = unrounded(own.collect()).map(element).collect();
-    xml.replace("</styleSheet>", &format!("<numFmts>{elements}</numFmts></styleSheet>"))
+    xml.replacen(end, &format!("<{prefix}numFmts>{elements}</{prefix}numFmts>{end}"), 1)
 }
 
 /// OpenDocument stores what a cell shows beside its value, which is added where digits are missing.
 pub fn in_ods(xml: &str) -> Cow<'_, str> {
     let cells = pattern!(
-        r#"(?s)<table:table-cell [^>]*office:value="([^"]*)"[^>]*[^/]>(?:<office:annotation.*?</office:annotation>)?<text:p>((?:[^<]|<text:s[^>]*/>)*)"#
+        r#"(?s)<table:table-cell [^>]*office:value="([^"]*)"(?:[^>]*[^/>])?>\s*(?:<office:annotation.*?</office:annotation>\s*)?<text:p(?: [^>]*[^/>])?>((?:[^<]|</?text:s[^>]*>)*)"#
     );
     let digits = |text: &str| -> String {
         text.split(['E', 'e']).take(1).flat_map(str::chars).filter(char::is_ascii_digit).collect()
