@@ -1,4 +1,6 @@
-//! The files in `office/` were saved by LibreOffice, and the deck's preview picture was taken out.
+//! The files in `office/` were saved by LibreOffice, and the preview picture was taken out of each `.ppt`.
+
+use std::io::Write;
 
 use crate::{documents::prose, support::*};
 
@@ -28,6 +30,28 @@ fn links(targets: &[(&str, &str)]) -> Vec<u8> {
     .into()
 }
 
+/// With each part for which `new` gives a text replaced by that.
+fn repacked(file: &[u8], new: impl Fn(&str) -> Option<String>) -> Vec<u8> {
+    let mut archive = zip::ZipArchive::new(std::io::Cursor::new(file)).unwrap();
+    let parts: Vec<(String, String)> = (0..archive.len())
+        .map(|at| {
+            let part = archive.by_index(at).unwrap();
+            let name = String::from_utf8_lossy(part.name_raw()).into_owned();
+            let text = new(&name).unwrap_or_else(|| std::io::read_to_string(part).unwrap());
+            (name, text)
+        })
+        .collect();
+    zip(&parts.iter().map(|(name, text)| (&**name, text.as_bytes())).collect::<Vec<_>>())
+}
+
+fn with_styles(docx: Vec<u8>, styles: &str) -> Vec<u8> {
+    let main = "http://schemas.openxmlformats.org/wordprocessingml/2006/main";
+    let mut file = zip::ZipWriter::new_append(std::io::Cursor::new(docx)).unwrap();
+    file.start_file("word/styles.xml", zip::write::SimpleFileOptions::default()).unwrap();
+    write!(file, r#"<w:styles xmlns:w="{main}">{styles}</w:styles>"#).unwrap();
+    file.finish().unwrap().into_inner()
+}
+
 /// A workbook of one row.
 fn xlsx(styles: &str, cells: &str) -> Vec<u8> {
     let part = |root: &str, content: &str| {
@@ -41,6 +65,119 @@ fn xlsx(styles: &str, cells: &str) -> Vec<u8> {
         ("xl/worksheets/sheet1.xml", &part("worksheet", &format!("<sheetData><row>{cells}</row></sheetData>"))),
         ("xl/styles.xml", &part("styleSheet", styles)),
     ])
+}
+
+#[test]
+fn a_style_gives_its_font_and_its_height_to_the_text() {
+    for text in [
+        read("a.doc", include_bytes!("office/styled.doc")),
+        read("a.docx", include_bytes!("office/styled.docx")),
+        read("a.odt", include_bytes!("office/styled.odt")),
+    ] {
+        has_all(&text, &["5 μg[^1] Ω", "Plain note", "10^3", "7 μl and 2 mg"]);
+        lacks(&text, "[This file");
+    }
+    for text in [read("a.ppt", include_bytes!("office/styled.ppt")), read("a.odp", include_bytes!("office/styled.odp"))]
+    {
+        has_all(&text, &["5 μg", "2 mg"]);
+        lacks(&text, "[This file");
+    }
+}
+
+#[test]
+fn a_cell_gives_its_font_to_all_that_has_none_of_its_own() {
+    for (text, numbers) in [
+        (read("a.xls", include_bytes!("office/styled.xls")), "3E-15 | 2.500 |"),
+        (read("a.xlsx", include_bytes!("office/styled.xlsx")), "3E-15 | 2.500 |"),
+        (read("a.ods", include_bytes!("office/styled.ods")), "0.000 (3E-015) | 2.500 |"),
+    ] {
+        has(&text, &format!("| 5 μg | Ω | W | 2 mg | α | {numbers}"));
+    }
+    let styles = r#"<numFmts><numFmt numFmtId="164" formatCode="0.0&quot; W&quot;"/></numFmts>
+        <fonts><font/><font><name val="Symbol"/></font><font><vertAlign val="superscript"/></font></fonts>
+        <cellXfs><xf/><xf fontId="1"/><xf numFmtId="164" fontId="1"/><xf fontId="2"/><xf numFmtId="14" fontId="1"/></cellXfs>"#;
+    let runs = r#"<r><t>m</t></r><r><rPr><rFont val="Arial"/></rPr><t>g</t></r>"#;
+    let cells = format!(
+        r#"<c s="1" t="inlineStr"><is>{runs}</is></c><c t="inlineStr"><is>{runs}</is></c><c s="2"><v>3e-15</v></c>
+        <c s="3"><v>-3</v></c><c s="4"><v>45000</v></c><c s="1" t="str"><v>a|b*c*\</v></c>"#
+    );
+    has(&read("a.xlsx", &xlsx(styles, &cells)), r"| μg | mg | 3E-15 Ω | ^{-3} | 2023-03-15 | α\|β∗χ∗∴ |");
+}
+
+#[test]
+fn a_slide_inherits_from_its_shape_its_layout_and_its_master() {
+    let part = |root: &str, content: &str| {
+        let main = |kind| format!("http://schemas.openxmlformats.org/{kind}ml/2006/main");
+        let (p, a) = (main("presentation"), main("drawing"));
+        format!(r#"<p:{root} xmlns:p="{p}" xmlns:a="{a}" xmlns:r="{RELATED}">{content}</p:{root}>"#).into_bytes()
+    };
+    let font = |level: u8, name: &str| {
+        format!(r#"<a:lvl{level}pPr><a:defRPr><a:latin typeface="{name}"/></a:defRPr></a:lvl{level}pPr>"#)
+    };
+    let shape = |place: &str, list: &str, level: u8, text: &str| {
+        format!(
+            r#"<p:sp><p:nvSpPr><p:nvPr>{place}</p:nvPr></p:nvSpPr><p:txBody><a:lstStyle>{list}</a:lstStyle><a:p><a:pPr lvl="{level}"/><a:r><a:t>{text}</a:t></a:r></a:p></p:txBody></p:sp>"#
+        )
+    };
+    let tree = |shapes: &[String]| format!("<p:cSld><p:spTree>{}</p:spTree></p:cSld>", shapes.concat());
+    let [first, second] = [r#"<p:ph idx="1"/>"#, r#"<p:ph idx="2"/>"#];
+    let slide = tree(&[
+        shape(first, "", 0, "1 m"),
+        shape(first, "", 1, "2 m"),
+        shape(second, "", 0, "3 m"),
+        shape(second, &font(1, "Arial"), 0, "4 m"),
+        shape("", &font(1, "Symbol"), 0, "5 m"),
+        shape("", "", 1, "6 m"),
+    ]);
+    let master = format!("<p:txStyles><p:bodyStyle>{}</p:bodyStyle></p:txStyles>", font(2, "Symbol"));
+    let file = zip(&[
+        ("_rels/.rels", &links(&[("officeDocument", "ppt/presentation.xml")])),
+        ("ppt/presentation.xml", &part("presentation", r#"<p:sldIdLst><p:sldId id="256" r:id="slide"/></p:sldIdLst>"#)),
+        ("ppt/_rels/presentation.xml.rels", &links(&[("slide", "slides/slide1.xml")])),
+        ("ppt/slides/slide1.xml", &part("sld", &slide)),
+        ("ppt/slides/_rels/slide1.xml.rels", &links(&[("slideLayout", "../slideLayouts/a.xml")])),
+        (
+            "ppt/slideLayouts/a.xml",
+            &part("sldLayout", &tree(&[shape(first, "", 0, ""), shape(second, &font(1, "Symbol"), 0, "")])),
+        ),
+        ("ppt/slideLayouts/_rels/a.xml.rels", &links(&[("slideMaster", "../slideMasters/a.xml")])),
+        ("ppt/slideMasters/a.xml", &part("sldMaster", &master)),
+    ]);
+    has_all(&read("a.pptx", &file), &["1 m", "2 μ", "3 μ", "4 m", "5 μ", "6 m"]);
+}
+
+#[test]
+fn a_table_style_is_followed_or_else_owned_up_to() {
+    let symbol = r#"<w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr>"#;
+    let table = r#"</w:t></w:r></w:p><w:tbl><w:tblPr><w:tblStyle w:val="T"/></w:tblPr><w:tr><w:tc><w:p><w:r><w:t>1 m</w:t></w:r></w:p></w:tc></w:tr></w:tbl><w:p><w:r><w:t>2 m"#;
+    let read = |style: &str| {
+        read(
+            "a.docx",
+            &with_styles(docx(&[table]), &format!(r#"<w:style w:type="table" w:styleId="T">{style}</w:style>"#)),
+        )
+    };
+    let text = read(symbol);
+    has_all(&text, &["1 μ", "2 m"]);
+    lacks(&text, "may be Greek");
+    has_all(&read(&format!(r#"<w:tblStylePr w:type="lastRow">{symbol}</w:tblStylePr>"#)), &["1 m", "may be Greek"]);
+}
+
+#[test]
+fn a_book_hands_down_the_font_of_a_paragraph() {
+    let page = |css: &str| {
+        let body = r#"<p class="greek">5 <b>m</b><span style="font-family: serif">g</span></p><p>2 mg</p>"#;
+        format!(
+            r#"<html xmlns="http://www.w3.org/1999/xhtml"><head><style>{css}</style></head><body>{body}</body></html>"#
+        )
+    };
+    let read = |css| {
+        let book = include_bytes!("office/report.epub");
+        read("a.epub", &repacked(book, |name| name.ends_with("html").then(|| page(css))))
+    };
+    let text = read("p.greek { font-family: Symbol }");
+    has_all(&text, &["5 **μ**g", "2 mg"]);
+    lacks(&text, "may be Greek");
+    has(&read("p:first-child b { font-family: Symbol }"), "may be Greek");
 }
 
 #[test]
@@ -113,22 +250,15 @@ fn no_format_rounds_a_number() {
 
 #[test]
 fn neither_a_fraction_nor_a_conditional_format_changes_a_number() {
-    let mut book = zip::ZipArchive::new(std::io::Cursor::new(include_bytes!("office/numbers.xlsx"))).unwrap();
-    let parts: Vec<(String, String)> = (0..book.len())
-        .map(|at| {
-            let part = book.by_index(at).unwrap();
-            (String::from_utf8_lossy(part.name_raw()).into_owned(), std::io::read_to_string(part).unwrap())
-        })
-        .collect();
     let conditional = r#"<dxfs><dxf><numFmt numFmtId="164" formatCode="0%"/></dxf></dxfs></styleSheet>"#;
     for code in ["# ?/8", "???.???", "0.0?"] {
         let styles = format!(
             r#"<styleSheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><numFmts><numFmt numFmtId="164" formatCode="{code}"/></numFmts><cellXfs>{}</cellXfs>{conditional}"#,
             r#"<xf numFmtId="164"/>"#.repeat(40)
         );
-        let parts =
-            parts.iter().map(|(name, xml)| (&**name, if name == "xl/styles.xml" { &styles } else { xml }.as_bytes()));
-        has(&read("a.xlsx", &zip(&parts.collect::<Vec<_>>())), ".0004 |");
+        let book =
+            repacked(include_bytes!("office/numbers.xlsx"), |name| (name == "xl/styles.xml").then(|| styles.clone()));
+        has(&read("a.xlsx", &book), ".0004 |");
     }
 }
 
@@ -137,7 +267,13 @@ fn a_binary_workbook_does_too() {
     let long = |number: usize| (number as u32).to_le_bytes().to_vec();
     let text = |text: &str| [long(text.len()), text.encode_utf16().flat_map(u16::to_le_bytes).collect()].concat();
     let record = |kind: &[u8], fields: &[&[u8]]| [kind, &[fields.concat().len() as u8], &fields.concat()].concat();
-    let font = |shift| record(&[43], &[&[0; 6], &[shift], &[0; 14], &text("Arial")]);
+    let font = |shift, name| record(&[43], &[&[0; 6], &[shift], &[0; 14], &text(name)]);
+    let fonts = [font(0, "Arial"), font(1, "Arial"), font(0, "Symbol")].concat();
+    let cell_styles = [record(&[47], &[&[0, 0, 2, 0, 0, 0]]), record(&[47], &[&[0, 0, 0, 0, 2, 0]])].concat();
+    let in_symbol = [
+        record(&[6], &[&long(2), &long(1), &text("W")]),
+        record(&[62], &[&long(3), &long(1), &[1], &text("mg"), &long(1), &[1, 0, 0, 0]]),
+    ];
     let link = |kind: &str, target: &str| {
         format!(
             r#"<Relationship Id="{kind}" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}" Target="{target}"/>"#
@@ -158,19 +294,24 @@ fn a_binary_workbook_does_too() {
         ),
         ("xl/workbook.bin", &[record(&[0x83, 1], &[]), sheet(0, "Shown"), sheet(1, "Secret")].concat()),
         ("xl/sharedStrings.bin", &record(&[19], &[&[1], &text("103 g"), &long(2), &[2, 0, 1, 0, 3, 0, 0, 0]])),
-        ("xl/styles.bin", &[font(0), font(1), record(&[0xE9, 4], &[]), record(&[47], &[&[0, 0, 2, 0]])].concat()),
+        ("xl/styles.bin", &[fonts, record(&[0xE9, 4], &[]), cell_styles].concat()),
         (
             "xl/worksheets/sheet1.bin",
-            &[hidden_row, record(&[7], &[&[0; 12]]), record(&[5], &[&long(1), &long(0), &0.0004f64.to_le_bytes()])]
-                .concat(),
+            &[
+                hidden_row,
+                record(&[7], &[&[0; 12]]),
+                record(&[5], &[&long(1), &long(0), &0.0004f64.to_le_bytes()]),
+                in_symbol.concat(),
+            ]
+            .concat(),
         ),
     ]);
-    has_all(&read("a.xlsb", &file), &["| 10^3 g | 0.0004 |", "Hidden rows", "left out: \"Secret\""]);
+    has_all(&read("a.xlsb", &file), &["| 10^3 g | 0.0004 | Ω | μg |", "Hidden rows", "left out: \"Secret\""]);
 }
 
 #[test]
 fn word_raises_text_by_its_style_or_by_hand() {
-    let styles = r#"<w:styles xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:style w:styleId="Up"><w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:style></w:styles>"#;
+    let styles = r#"<w:style w:styleId="Up"><w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:style>"#;
     let run = |properties: &str, text: &str| format!("</w:t></w:r><w:r><w:rPr>{properties}</w:rPr><w:t>{text}");
     let runs = [
         run(r#"<w:rStyle w:val="Up"/>"#, "3"),
@@ -179,10 +320,7 @@ fn word_raises_text_by_its_style_or_by_hand() {
         run(r#"<w:rFonts w:ascii="Symbol"/><w:rPrChange w:id="1"><w:rPr><w:b/></w:rPr></w:rPrChange>"#, "m"),
         run(r#"<w:position w:val="-10"/>"#, "T"),
     ];
-    let mut file = zip::ZipWriter::new_append(std::io::Cursor::new(docx(&[&format!("10{}", runs.concat())]))).unwrap();
-    file.start_file("word/styles.xml", zip::write::SimpleFileOptions::default()).unwrap();
-    std::io::Write::write_all(&mut file, styles.as_bytes()).unwrap();
-    has(&read("a.docx", file.finish().unwrap().get_ref()), "10^3,2^{<5}μT");
+    has(&read("a.docx", &with_styles(docx(&[&format!("10{}", runs.concat())]), styles)), "10^3,2^{<5}μT");
 }
 
 #[test]

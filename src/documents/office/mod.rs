@@ -2,6 +2,7 @@
 
 mod asides;
 mod binary;
+mod cell_formats;
 mod look;
 mod markup;
 mod number_formats;
@@ -16,8 +17,10 @@ use self::{binary::StandIns, workbook::Workbook};
 use super::{DocumentError, damaged};
 
 const OLD_CONTAINER: &[u8] = b"\xD0\xCF\x11\xE0";
-const NOT_MENDED: &str =
-    "[This file is damaged or very old, so 10^3 reads as 103, and cells are only those shown, as rounded.]";
+const NOT_MENDED: &str = "[This file is damaged, very old or very large, so 10^3 reads as 103, Greek letters in the Symbol \
+    font read as Latin ones (μg as mg), and cells are only those shown, as rounded.]";
+const UNPLACED_LOOK: &str = "[This file sets the Symbol font or raised text by a style that could not be followed, so \
+    some letters may be Greek (mg may be μg), and 103 may be 10^3.]";
 
 /// A document as the converter should get it, and what the converter would not say of it.
 #[derive(Default)]
@@ -28,6 +31,7 @@ struct Mended {
     workbook: Workbook,
     /// Headers, footers and comments.
     asides: Vec<String>,
+    has_unplaced_look: bool,
 }
 
 /// PDF has its own tool, and CSV and RTF are text, which an edit must see as it is.
@@ -39,19 +43,22 @@ pub fn markdown(bytes: &[u8]) -> Result<String, DocumentError> {
     // Office wraps an encrypted file in its old container, with a stream of this name.
     let stream_name: Vec<u8> = "EncryptedPackage".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let convert = |bytes: &[u8]| anydoc::to_markdown_bytes(bytes, None);
-    let Mended { bytes: mended, stand_ins, workbook, mut asides } =
-        binary::mend(bytes).or_else(|| package::mend(bytes)).unwrap_or_default();
+    let mended = binary::mend(bytes).or_else(|| package::mend(bytes));
+    let is_sound = mended.as_ref().is_some_and(|mended| mended.bytes.is_none());
+    let Mended { bytes: mended, stand_ins, workbook, mut asides, has_unplaced_look } = mended.unwrap_or_default();
     asides.dedup();
     // With its hidden cells, a workbook may be too large.
     let whole = mended.and_then(|bytes| convert(&bytes).ok());
     let mut notes = workbook.notes(whole.is_some());
-    notes.extend((whole.is_none() && bytes.starts_with(OLD_CONTAINER)).then(|| NOT_MENDED.to_owned()));
+    let is_office = bytes.starts_with(OLD_CONTAINER) || bytes.starts_with(b"PK");
+    notes.extend((is_office && whole.is_none() && !is_sound).then(|| NOT_MENDED.to_owned()));
+    notes.extend(has_unplaced_look.then(|| UNPLACED_LOOK.to_owned()));
     let text = whole.map_or_else(|| convert(bytes), Ok).map_err(|error| match error {
         ConvertError::Encrypted => DocumentError::Encrypted,
         ConvertError::ResourceLimit { .. } => DocumentError::TooLarge(error.to_string()),
         _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
         _ => damaged(error),
     })?;
-    let text = number_formats::tidied(&text).into_owned();
+    let text = cell_formats::with_looks(&number_formats::tidied(&text));
     Ok(look::with_exponents(&stand_ins.exchange_back(&[notes, vec![text], asides].concat().join("\n\n"))))
 }

@@ -1,6 +1,6 @@
 //! Number formats that show every digit, since 0.0004 must not read as 0.00. They keep their units and separators.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use regex::{Captures, Regex};
 
@@ -30,10 +30,10 @@ const BUILT_IN: [(usize, &str); 14] = [
     (48, "##0.0E+0"),
 ];
 
-/// To be defined after the workbook's own, whose place they then take.
-pub fn unrounded(own: Vec<(usize, String)>) -> impl Iterator<Item = (usize, String)> {
-    let built_in = BUILT_IN.map(|(id, code)| (id, code.to_owned()));
-    built_in.into_iter().chain(own).map(|(id, code)| (id, with_more_decimals(&code)))
+/// A workbook's own codes come last, since they may take the id of one that is built in.
+pub fn unrounded(own: &BTreeMap<usize, String>) -> impl Iterator<Item = (usize, String)> {
+    let own = own.iter().map(|(id, code)| (*id, code.as_str()));
+    BUILT_IN.into_iter().chain(own).map(|(id, code)| (id, with_more_decimals(code)))
 }
 
 /// A code's literals and numbers.
@@ -42,12 +42,12 @@ fn parts() -> &'static Regex {
 }
 
 /// With a blank for each literal, and a 0 for each number.
-fn outline(code: &str) -> Cow<'_, str> {
+pub fn outline(code: &str) -> Cow<'_, str> {
     parts().replace_all(code, |part: &Captures| if part.name("number").is_some() { "0" } else { " " })
 }
 
 /// For positive numbers, negative ones, zero and text.
-fn sections(code: &str) -> Vec<String> {
+pub fn sections(code: &str) -> Vec<String> {
     let sections = pattern!(r#"(?s)((?:"[^"]*"|[\\_*].|\[[^\]]*\]|[^;])*);"#);
     sections.captures_iter(&format!("{code};")).map(|section| section[1].to_owned()).collect()
 }
@@ -116,25 +116,7 @@ fn rounded(shown: &str, added: &str, kept: usize) -> String {
         true => "1",
         false => "",
     };
-    [carried, shown, kept.trim_end_matches('0')].concat().trim_end_matches('.').to_owned()
-}
-
-pub fn in_xlsx_styles(xml: &str) -> String {
-    // Conditional formats, further on, use the same ids for other codes.
-    let of_cells = pattern!(r"</(?:\w+:)?numFmts>").find(xml).map_or_default(|end| &xml[..end.start()]);
-    let own =
-        pattern!(r#"<(?:\w+:)?numFmt [^>]*?formatCode="([^"]*)"[^>]*>"#).captures_iter(of_cells).filter_map(|format| {
-            let id = pattern!(r#"numFmtId="(\d+)""#).captures(&format[0])?[1].parse().ok()?;
-            Some((id, html_escape::decode_html_entities(&format[1]).into_owned()))
-        });
-    let Some(end) = pattern!(r"</((?:\w+:)?)styleSheet>").captures(xml) else { return xml.to_owned() };
-    let (end, [prefix]) = end.extract();
-    let element = |(id, code): (usize, String)| {
-        let code = html_escape::encode_double_quoted_attribute(&code);
-        format!(r#"<{prefix}numFmt numFmtId="{id}" formatCode="{code}"/>"#)
-    };
-    let elements: String = unrounded(own.collect()).map(element).collect();
-    xml.replacen(end, &format!("<{prefix}numFmts>{elements}</{prefix}numFmts>{end}"), 1)
+    [carried, shown.trim_start(), kept.trim_end_matches('0')].concat().trim_end_matches('.').to_owned()
 }
 
 /// OpenDocument stores what a cell shows beside its value, which is added where digits are missing.

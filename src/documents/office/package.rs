@@ -1,6 +1,9 @@
 //! A document that is a ZIP archive, packed anew so that the converter loses less of it.
 
-use std::io::{Cursor, Read, Write};
+use std::{
+    borrow::Cow,
+    io::{Cursor, Read, Write},
+};
 
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
@@ -8,7 +11,8 @@ use super::{
     Mended,
     asides::{aside, passages, take_out_annotations},
     binary::xlsb,
-    markup::{self, Styles},
+    cell_formats::{self, CellFormats},
+    markup::{self, Styles, Templates},
 };
 use crate::text::pattern;
 
@@ -20,16 +24,14 @@ type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 pub fn mend(bytes: &[u8]) -> Option<Mended> {
     let (mut archive, mut mended) = (ZipArchive::new(Cursor::new(bytes)).ok()?, Mended::default());
     let (mut changed, mut remarks, mut links) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut styles, mut fonts) = (styles(&mut archive), Vec::new());
+    let (mut styles, mut templates, mut formats) = (styles(&mut archive), Templates::default(), CellFormats::default());
     let mut binary_styles = archive.by_name("xl/styles.bin").ok().and_then(bytes_of).unwrap_or_default();
-    xlsb::mend_styles(&mut binary_styles, &mut fonts)?;
+    xlsb::mend_styles(&mut binary_styles, &mut formats)?;
     for index in 0..archive.len() {
         let part = archive.by_index(index).ok()?;
         let name = String::from_utf8_lossy(part.name_raw()).into_owned();
         if pattern!(r"^xl/(workbook|sharedStrings|worksheets/[^/]*sheet\d+)\.bin$").is_match(&name) {
-            let mut part = bytes_of(part)?;
-            xlsb::mend(&mut part, &fonts, &mut mended)?;
-            changed.push((index, name, part));
+            changed.push((index, name, xlsb::mend(&mut bytes_of(part)?, &formats.fonts, &mut mended)?));
             continue;
         } else if name == "xl/styles.bin" {
             changed.push((index, name, binary_styles.clone()));
@@ -44,7 +46,19 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         pattern!(r"(?s)<style\b[^>]*>(.*?)</style>")
             .captures_iter(&xml)
             .for_each(|sheet| styles.take_in_css(&sheet[1]));
-        let mut shown = markup::spelt_out(&mended.workbook.take_in(&name, &xml), &styles);
+        if pattern!(r"/(theme|tableStyles)\d*\.xml$").is_match(&name) {
+            mended.has_unplaced_look |= xml.contains(r#"<a:latin typeface="Symbol""#);
+        }
+        let whole = mended.workbook.take_in(&name, &xml);
+        let mut shown = if pattern!(r"^xl/(sharedStrings|worksheets/)").is_match(&name) {
+            // Few sheets have any runs, and a sheet may have millions of tags.
+            match cell_formats::in_xlsx_strings(&whole) {
+                Cow::Owned(marked) => markup::spelt_out(&marked, &styles, &Default::default()),
+                Cow::Borrowed(_) => whole.into_owned(),
+            }
+        } else {
+            markup::spelt_out(&whole, &styles, &templates.under(&name, &mut |name| text_named(&mut archive, name)))
+        };
         if let Some(found) = pattern!(r"/(header|footer|comment)s?\d*\.xml$").captures(&name) {
             remarks.push((found[0].to_owned(), found[1].to_owned(), passages(&shown)));
         }
@@ -57,14 +71,15 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         let place = links.iter().find(|(_, xml)| xml.contains(&file)).map_or_default(|(place, _)| place.as_str());
         mended.asides.extend(passages.iter().filter_map(|text| aside(&format!("{kind}{place}"), text)));
     }
-    mended.bytes = if changed.is_empty() { None } else { packed(&mut archive, changed).ok() };
+    mended.has_unplaced_look |= styles.has_unplaced_look;
+    mended.bytes = if changed.is_empty() { None } else { Some(packed(&mut archive, changed).ok()?) };
     Some(mended)
 }
 
 fn styles(archive: &mut Archive) -> Styles {
     let mut styles = Styles::default();
     for name in ["word/styles.xml", "styles.xml", "content.xml"] {
-        styles.take_in_xml(&archive.by_name(name).ok().and_then(text_of).unwrap_or_default());
+        styles.take_in_xml(&text_named(archive, name));
     }
     for index in 0..archive.len() {
         let sheet = archive.by_index(index).ok().filter(|part| part.name_raw().ends_with(b".css"));
@@ -81,6 +96,10 @@ fn bytes_of(part: impl Read) -> Option<Vec<u8>> {
 
 fn text_of(part: impl Read) -> Option<String> {
     String::from_utf8(bytes_of(part)?).ok()
+}
+
+fn text_named(archive: &mut Archive, name: &str) -> String {
+    archive.by_name(name).ok().and_then(text_of).unwrap_or_default()
 }
 
 fn packed(archive: &mut Archive, changed: Vec<(usize, String, Vec<u8>)>) -> zip::result::ZipResult<Vec<u8>> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::number_formats;
+use super::{cell_formats, number_formats};
 use crate::text::pattern;
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Workbook {
         }
         self.wants_calculating |= name == "xl/workbook.xml" && xml.contains(r#"fullCalcOnLoad="1""#);
         match name {
-            "xl/styles.xml" => return number_formats::in_xlsx_styles(xml).into(),
+            "xl/styles.xml" => return cell_formats::in_xlsx_styles(xml).into(),
             "content.xml" => return number_formats::in_ods(xml),
             _ => {}
         }

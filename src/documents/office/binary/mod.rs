@@ -25,7 +25,7 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         let (main, table) = doc::mend(main, read(name)?, &mut mended)?;
         vec![(doc::STREAM, main), (name, table), ("Data", read("Data").unwrap_or_default())]
     } else if let Some(main) = read(ppt::STREAM) {
-        vec![(ppt::STREAM, ppt::mend(main, &mut mended.stand_ins)?), ("Current User", read("Current User")?)]
+        vec![(ppt::STREAM, ppt::mend(main, &mut mended)?), ("Current User", read("Current User")?)]
     } else {
         vec![(xls::STREAM, xls::mend(read(xls::STREAM)?, &mut mended)?)]
     };
@@ -59,7 +59,7 @@ fn wide(units: &[u16]) -> impl Iterator<Item = u8> {
 }
 
 fn is_symbol_font(name: &[u16]) -> bool {
-    name.iter().copied().take_while(|unit| *unit != 0).eq(super::look::SYMBOL_FONT.encode_utf16())
+    super::look::is_symbol_font(&String::from_utf16_lossy(name.split(|unit| *unit == 0).next().unwrap_or_default()))
 }
 
 #[cfg(test)]

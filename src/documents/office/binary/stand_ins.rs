@@ -4,7 +4,10 @@
 use std::ops::Range;
 
 use super::units;
-use crate::documents::office::look::{END, Look};
+use crate::documents::office::{
+    cell_formats::OWN_FONT,
+    look::{END, Look},
+};
 
 const CODES: Range<u16> = 0xED00..0xF000;
 
@@ -26,13 +29,17 @@ impl StandIns {
         }
     }
 
-    /// Excel gives each run of a cell as its start and its font, in two bytes each.
-    pub fn exchange_in_cell(&mut self, text: &mut [u16], runs: &[u8], fonts: &[Look]) {
+    /// Excel gives each run of a cell as its start and its font, in two bytes each. What comes before the first has
+    /// the cell's font.
+    pub fn exchange_in_cell(&mut self, text: &mut Vec<u16>, runs: &[u8], fonts: &[Look]) {
         let mut end = text.len();
         for &[start, font] in units(runs, true).as_chunks().0.iter().rev() {
             let start = end.min(start.into());
             self.exchange(&mut text[start..end], fonts.get(usize::from(font)).copied().unwrap_or_default());
             end = start;
+        }
+        if end < text.len() && text.len() < usize::from(u16::MAX) {
+            text.insert(end, OWN_FONT as u16);
         }
     }
 

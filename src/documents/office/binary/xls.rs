@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{StandIns, is_symbol_font, number, put_offset, units, wide};
-use crate::documents::office::{Mended, look::Look, number_formats};
+use crate::documents::office::{Mended, cell_formats::CellFormats, look::Look};
 
 pub const STREAM: &str = "Workbook";
 const FILE_PASS: usize = 0x002F;
@@ -11,6 +11,7 @@ const FONT: usize = 0x0031;
 const CONTINUE: usize = 0x003C;
 const COLUMNS: usize = 0x007D;
 const SHEET: usize = 0x0085;
+const CELL_FORMAT: usize = 0x00E0;
 const STRINGS: usize = 0x00FC;
 const ROW: usize = 0x0208;
 const NUMBER_FORMAT: usize = 0x041E;
@@ -19,24 +20,25 @@ const MAX_RECORD_UNITS: usize = 4000;
 
 pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
     number::<2>(&stream, 4).filter(|version| *version == BIFF8)?;
-    let (mut fonts, mut sheets, mut strings, mut end) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new(), 0);
+    let (mut styles, mut sheets, mut strings, mut end) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new(), 0);
     let workbook = &mut mended.workbook;
-    let mut formats = Vec::new();
+    let mut formats = CellFormats::default();
     while let (Some(kind), Some(length)) = (number::<2>(&stream, end), number::<2>(&stream, end + 2)) {
         let (start, follows_strings) = (end + 4, strings.last().is_some_and(|last| last.end == end));
         end = start + length;
         let Some(body) = stream.get_mut(start..end) else { break };
         match kind {
             FILE_PASS => return None,
-            FONT => fonts.push(Look {
+            FONT => formats.fonts.push(Look {
                 mark: Look::mark_numbered(number::<2>(body, 8)?),
                 is_symbol: is_symbol_font(&short_text(body, 14)?),
                 ..Look::default()
             }),
             NUMBER_FORMAT => {
                 let code = units(body.get(5..)?, body[4] & 1 == 1);
-                formats.push((number::<2>(body, 0)?, String::from_utf16_lossy(&code)));
+                formats.codes.insert(number::<2>(body, 0)?, String::from_utf16_lossy(&code));
             }
+            CELL_FORMAT => styles.push(start),
             ROW => workbook.show(body.get_mut(12)?, 0x20),
             // Those that are hidden up to the last column are mostly unused.
             COLUMNS if number::<2>(body, 2)? >= 255 => *body.get_mut(8)? &= !0x01,
@@ -53,13 +55,18 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
         }
     }
     // No font has the index 4.
-    fonts.insert(fonts.len().min(4), Look::default());
+    formats.fonts.insert(formats.fonts.len().min(4), Look::default());
+    for at in styles {
+        let id = formats.id_with_font(number::<2>(&stream, at + 2)?, number::<2>(&stream, at)?);
+        stream[at + 2..at + 4].copy_from_slice(&u16::try_from(id).ok()?.to_le_bytes());
+    }
     // A workbook of numbers alone may have no strings.
     let old =
         strings.first().or(sheets.first())?.start - 4..strings.last().map_or(sheets.first()?.start - 4, |it| it.end);
     let mut table = Strings { rest: &[], records: strings.iter().map(|body| &stream[body.clone()]) };
-    let mut new = if strings.is_empty() { Vec::new() } else { table.rewritten(&fonts, &mut mended.stand_ins)? };
-    for (id, code) in number_formats::unrounded(formats) {
+    let mut new =
+        if strings.is_empty() { Vec::new() } else { table.rewritten(&formats.fonts, &mut mended.stand_ins)? };
+    for (id, code) in formats.definitions() {
         let code: Vec<u16> = code.encode_utf16().collect();
         let body = wide(&[id as u16, code.len() as u16]).chain([1]).chain(wide(&code)).collect::<Vec<_>>();
         new.extend(record(NUMBER_FORMAT, &body));

@@ -1,39 +1,43 @@
 //! The parts of a binary workbook of Excel 2007 and later [MS-XLSB].
 
 use super::{is_symbol_font, number, units, wide};
-use crate::documents::office::{Mended, look::Look, number_formats};
+use crate::documents::office::{Mended, cell_formats::CellFormats, look::Look};
 
 const ROW: usize = 0;
 const STRING: usize = 19;
 const FONT: usize = 43;
 const NUMBER_FORMAT: usize = 44;
+const CELL_FORMAT: usize = 47;
 const COLUMNS: usize = 60;
+const CELL_WITH_RUNS: usize = 62;
 const SHEET: usize = 156;
 
-pub fn mend_styles(part: &mut Vec<u8>, fonts: &mut Vec<Look>) -> Option<()> {
-    let (mut rest, mut formats) = (&mut part[..], Vec::new());
+pub fn mend_styles(part: &mut Vec<u8>, formats: &mut CellFormats) -> Option<()> {
+    let mut rest = &mut part[..];
     while let Some((kind, body)) = next_record(&mut rest) {
         match kind {
-            FONT => fonts.push(Look {
+            FONT => formats.fonts.push(Look {
                 mark: Look::mark_numbered(number::<2>(body, 6)?),
                 is_symbol: is_symbol_font(&text(body, 21)?),
                 ..Look::default()
             }),
-            NUMBER_FORMAT => formats.push((number::<2>(body, 0)?, String::from_utf16_lossy(&text(body, 2)?))),
+            NUMBER_FORMAT => _ = formats.codes.insert(number::<2>(body, 0)?, String::from_utf16_lossy(&text(body, 2)?)),
+            CELL_FORMAT => {
+                let id = formats.id_with_font(number::<2>(body, 2)?, number::<2>(body, 4).unwrap_or(0));
+                body[2..4].copy_from_slice(&u16::try_from(id).ok()?.to_le_bytes());
+            }
             _ => {}
         }
     }
-    for (id, code) in number_formats::unrounded(formats) {
+    for (id, code) in formats.definitions() {
         let code: Vec<u16> = code.encode_utf16().collect();
-        let length = 6 + 2 * code.len();
-        part.extend([NUMBER_FORMAT as u8, length as u8 | 0x80, (length >> 7) as u8]);
-        part.extend(wide(&[id as u16, code.len() as u16, 0]).chain(wide(&code)));
+        put_record(part, NUMBER_FORMAT, &[&(id as u16).to_le_bytes()[..], &counted(&code)].concat());
     }
     Some(())
 }
 
-pub fn mend(mut part: &mut [u8], fonts: &[Look], mended: &mut Mended) -> Option<()> {
-    let workbook = &mut mended.workbook;
+pub fn mend(mut part: &mut [u8], fonts: &[Look], mended: &mut Mended) -> Option<Vec<u8>> {
+    let (workbook, mut copy) = (&mut mended.workbook, Vec::with_capacity(part.len()));
     while let Some((kind, body)) = next_record(&mut part) {
         match kind {
             ROW => workbook.show(body.get_mut(11)?, 0x10),
@@ -43,16 +47,38 @@ pub fn mend(mut part: &mut [u8], fonts: &[Look], mended: &mut Mended) -> Option<
             SHEET if number::<4>(body, 0)? != 0 => {
                 workbook.take_in_hidden_sheet(&String::from_utf16_lossy(&text(body, 12 + 2 * text(body, 8)?.len())?));
             }
-            STRING if body.first()? & 1 == 1 => {
-                let mut text = text(body, 1)?;
-                let (characters, rest) = body[5..].split_at_mut(2 * text.len());
-                mended.stand_ins.exchange_in_cell(&mut text, rest.get(4..)?.get(..4 * number::<4>(rest, 0)?)?, fonts);
-                characters.iter_mut().zip(wide(&text)).for_each(|(old, new)| *old = new);
+            STRING | CELL_WITH_RUNS => {
+                let at = if kind == STRING { 0 } else { 8 };
+                if body.get(at)? & 1 == 1 {
+                    let mut text = text(body, at + 1)?;
+                    let rest = &body[at + 5 + 2 * text.len()..];
+                    let runs = rest.get(4..)?.get(..4 * number::<4>(rest, 0)?)?;
+                    mended.stand_ins.exchange_in_cell(&mut text, runs, fonts);
+                    put_record(&mut copy, kind, &[&body[..at], &[0], &counted(&text)].concat());
+                    continue;
+                }
             }
             _ => {}
         }
+        put_record(&mut copy, kind, body);
     }
-    Some(())
+    // A part that is cut short must not pass for a whole one.
+    part.is_empty().then_some(copy)
+}
+
+fn put_record(part: &mut Vec<u8>, kind: usize, body: &[u8]) {
+    for mut number in [kind, body.len()] {
+        while number >= 0x80 {
+            part.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        part.push(number as u8);
+    }
+    part.extend(body);
+}
+
+fn counted(text: &[u16]) -> Vec<u8> {
+    (text.len() as u32).to_le_bytes().into_iter().chain(wide(text)).collect()
 }
 
 fn next_record<'a>(part: &mut &'a mut [u8]) -> Option<(usize, &'a mut [u8])> {

@@ -3,6 +3,8 @@
 mod pieces;
 mod runs;
 
+use std::ops::Range;
+
 use self::{
     pieces::Piece,
     runs::{BOLD, Formatting},
@@ -17,6 +19,7 @@ pub const STREAM: &str = "WordDocument";
 /// Where the FIB has the offset and the length of each of these in the table stream.
 const STYLES: usize = 0xA2;
 const CHARACTER_PAGES: usize = 0xFA;
+const PARAGRAPH_PAGES: usize = 0x102;
 const FONTS: usize = 0x112;
 const PIECES: usize = 0x1A2;
 /// Where it has the length of each story. They follow one another, and the converter reads those without a name.
@@ -32,6 +35,8 @@ pub fn mend(mut main: Vec<u8>, mut table: Vec<u8>, mended: &mut Mended) -> Optio
     let part = |at| table.get(number::<4>(&main, at)?..)?.get(..number::<4>(&main, at + 4)?);
     let formatting = Formatting::new(part(FONTS)?, part(STYLES)?)?;
     let runs = runs::read(part(CHARACTER_PAGES)?, &main, &formatting)?;
+    let paragraphs = runs::paragraphs(part(PARAGRAPH_PAGES)?, &main)?;
+    mended.has_unplaced_look = formatting.has_look_in_a_table_style;
     let (mut modifiers, pieces) = pieces::read(part(PIECES)?)?;
     // Appended text is in no run, so it takes its emphasis from one of these.
     let first_emphasis = modifiers.len();
@@ -39,10 +44,11 @@ pub fn mend(mut main: Vec<u8>, mut table: Vec<u8>, mended: &mut Mended) -> Optio
     modifiers.extend((0..8).map(emphasis));
 
     let (mut text, mut appended, mut new_pieces, mut fields) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for (piece, run) in pieces.iter().flat_map(|piece| piece.split(&runs)) {
+    let parts = by_paragraph(&pieces, &paragraphs, &main)?;
+    for ((piece, run), style) in parts.iter().flat_map(|(part, style)| part.split(&runs).map(|it| (it, *style))) {
         let (before, run) = (piece.text(&main)?, formatting.apply(&piece.properties(&modifiers), run));
         let mut after = before.clone();
-        run.rewrite(&mut after, mended);
+        run.rewrite(&mut after, formatting.of_paragraph(style), mended);
         // The converter follows a field's instruction, so that stays as it is.
         for (old, new) in before.iter().zip(&mut after) {
             match old {
@@ -77,6 +83,20 @@ pub fn mend(mut main: Vec<u8>, mut table: Vec<u8>, mended: &mut Mended) -> Optio
     main.extend(appended);
     table.extend(clx);
     Some((main, table))
+}
+
+/// Each part with its paragraph's style. That is stored with the closing mark, which a fast save may put elsewhere.
+fn by_paragraph(pieces: &[Piece], paragraphs: &[(Range<usize>, usize)], main: &[u8]) -> Option<Vec<(Piece, usize)>> {
+    let mut parts: Vec<_> = pieces.iter().flat_map(|piece| piece.split(paragraphs)).collect();
+    let mut of_mark = 0;
+    for (part, style) in parts.iter_mut().rev() {
+        // The end of a cell, of a section or of a paragraph.
+        if matches!(part.text(main)?.last(), Some(0x07 | 0x0C | 0x0D)) {
+            of_mark = *style;
+        }
+        *style = of_mark;
+    }
+    Some(parts)
 }
 
 fn asides(main: &[u8], mut text: &[u16]) -> Vec<String> {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::runs::Run;
 use crate::documents::office::binary::{number, units};
 
 const IS_NARROW: usize = 0x4000_0000;
@@ -32,13 +31,13 @@ impl Piece {
         }
     }
 
-    /// The part of it in each run.
-    pub fn split(mut self, runs: &[(Range<usize>, Run)]) -> impl Iterator<Item = (Piece, Run)> {
+    /// The part of it in each run, or in each paragraph.
+    pub fn split<T: Copy + Default>(mut self, runs: &[(Range<usize>, T)]) -> impl Iterator<Item = (Piece, T)> {
         std::iter::from_fn(move || {
             let next = runs.get(runs.partition_point(|(bytes, _)| bytes.end <= self.offset));
             let (end, run) = match next {
                 Some((bytes, run)) if bytes.contains(&self.offset) => (bytes.end, *run),
-                _ => (next.map_or(usize::MAX, |(bytes, _)| bytes.start), Run::default()),
+                _ => (next.map_or(usize::MAX, |(bytes, _)| bytes.start), T::default()),
             };
             let part = Piece { length: end.saturating_sub(self.offset).div_ceil(self.width).min(self.length), ..self };
             (self.offset, self.length) = (self.offset + part.length * self.width, self.length - part.length);
