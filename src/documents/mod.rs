@@ -13,7 +13,7 @@ mod worker;
 
 pub use html::{Page, decode};
 pub use office::is_office_name;
-pub use pdf::{PageRange, PdfText};
+pub use pdf::{PageRange, PdfPage, PdfText};
 pub use worker::{
     ARGUMENT as WORKER_ARGUMENT, MEMORY_BYTES as WORKER_MEMORY_BYTES, Source, Worker, serve as worker_main,
 };

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use reqwest::Url;
 
 use crate::{
-    documents::{self, DocumentError, PageRange, Source, Worker},
+    documents::{self, DocumentError, PageRange, PdfPage, Source, Worker},
     pool,
     web::Download,
 };
@@ -60,7 +60,12 @@ impl Page {
             copy.text = pdf.warning().to_owned();
             for page in pdf.pages {
                 let note = if page.may_be_scanned { "\n[Little or no text: the page may be scanned.]" } else { "" };
-                copy.text += &format!("--- Page {} ---\n{}{note}\n\n", page.number, page.markdown);
+                copy.text += &format!("--- Page {} ---\n{}{note}\n", page.number, page.markdown);
+                if page.may_have_wrong_signs {
+                    let (doubt, number) = (PdfPage::WRONG_SIGNS, page.number);
+                    copy.text += &format!("[{doubt} Use ReadImage on the saved file, with `#page={number}`.]\n");
+                }
+                copy.text += "\n";
             }
             copy.file = Some(("pdf", bytes));
         } else if media_type.contains("html")

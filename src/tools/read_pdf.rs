@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{Called, Effect, Tool, ToolContext, ToolError, capture::Capture, mistake, read, result_chars};
 use crate::{
     config::MinerUMode,
-    documents::{DocumentError, PageRange, PdfText, Source},
+    documents::{DocumentError, PageRange, PdfPage, PdfText, Source},
     pool,
     text::head,
     web::Web,
@@ -133,6 +133,9 @@ impl Reading {
                 );
             } else if shown.len() < page.markdown.len() {
                 text += "[The page is cut here. Raise max_chars.]\n";
+            }
+            if page.may_have_wrong_signs {
+                let _ = writeln!(text, "[{} Use ReadImage on `{path}#page={last}`.]", PdfPage::WRONG_SIGNS);
             }
             for saved in page.figures.iter().filter_map(|png| context.outputs.save("figure", "png", &png.bytes())) {
                 let _ = writeln!(text, "[Figure: {saved}]");

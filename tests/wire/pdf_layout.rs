@@ -28,14 +28,20 @@ fn a_page_that_is_only_a_table_keeps_its_text_and_number() {
 }
 
 #[test]
-fn text_in_tex_bitmap_fonts_is_readable() {
+fn text_in_an_unknown_bitmap_font_is_readable_and_comes_with_a_warning() {
     let names: String = (32..127).map(|code| format!("/a{code}")).collect();
     let font = format!(
         "<< /Type /Font /Subtype /Type3 /FontBBox [0 0 1000 1000] /FontMatrix [.001 0 0 .001 0 0] /CharProcs << >> \
          /FirstChar 32 /LastChar 126 /Widths [{}] /Encoding << /Differences [32{names}] >> >>",
         "500 ".repeat(95)
     );
-    has(&read_pdf(&start(), &pdf_with(&[prose("Brest")], &font, ""), json!({})), "The gauge at Brest shows");
+    let (rhea, file) = (setup().flags("--allow-private-fetch").start(), pdf_with(&[prose("Brest")], &font, ""));
+    let result = read_pdf(&rhea, &file, json!({}));
+    has(&result, "The gauge at Brest shows");
+    has(&result, "signs on this page may be wrong. Use ReadImage on `a.pdf#page=1`");
+    rhea.site.serves(&[("/a.pdf", typed("application/pdf", &file))]);
+    has(&rhea.result(call("WebFetch", json!({"url": format!("{}/a.pdf", rhea.site.url)}))), "may be wrong");
+    lacks(&read(prose("Brest")), "may be wrong");
 }
 
 #[test]
@@ -112,6 +118,17 @@ fn a_forms_values_stand_beside_their_labels() {
     }
 }
 
+/// Without a map of outline fonts, pdfTeX falls back on bitmaps.
+const BITMAPS: &str = r"\pdfmapfile{}";
+
+fn typeset(preamble: &str, body: &str) -> String {
+    let rhea = start();
+    rhea.put("a.tex", format!("\\documentclass{{article}}{preamble}\\begin{{document}}\n{body}\n\\end{{document}}"));
+    let mut tex = std::process::Command::new("pdflatex");
+    assert!(tex.args(["-interaction=batchmode", "a.tex"]).current_dir(&rhea.work).output().unwrap().status.success());
+    rhea.result(call("ReadPDF", json!({"path": "a.pdf"})))
+}
+
 #[test]
 #[ignore = "needs pdflatex, which scripts/test installs"]
 fn what_tex_sets_in_two_dimensions_is_written_in_one() {
@@ -129,12 +146,33 @@ fn what_tex_sets_in_two_dimensions_is_written_in_one() {
         (r"So $2^{\frac{10^3}{4}}$ and $10^{2}5$ hold.", "So 2^{(10^3)/4} and 10^{2}5 hold."),
         ("\\begin{verbatim}\nif a:\n    b = 1\n\\end{verbatim}", "if a:\n    b = 1"),
     ];
-    let (rhea, body) = (start(), cases.map(|(tex, _)| tex).join("\n\n"));
-    rhea.put("a.tex", format!("\\documentclass{{article}}\\begin{{document}}\n{body}\n\\end{{document}}"));
-    let mut tex = std::process::Command::new("pdflatex");
-    assert!(tex.args(["-interaction=batchmode", "a.tex"]).current_dir(&rhea.work).output().unwrap().status.success());
-    let result = rhea.result(call("ReadPDF", json!({"path": "a.pdf"})));
+    for preamble in ["", BITMAPS] {
+        let result = typeset(preamble, &cases.map(|(tex, _)| tex).join("\n\n"));
+        cases.iter().for_each(|(_, text)| has(&result, text));
+    }
+}
+
+#[test]
+#[ignore = "needs pdflatex, which scripts/test installs"]
+fn the_signs_of_tex_bitmap_fonts_are_told_by_their_measures() {
+    let cases = [
+        (
+            r"An ``efficient'' fit---pages 3--5, \textbf{off} \textit{fluff}.",
+            "An “efficient” fit—pages 3–5, off fluff.",
+        ),
+        (r"If $\alpha = -3.5 \times \mu \le x < y/2$, stop.", "If α = −3.5 × μ ≤ x < y/2, stop."),
+        (
+            r"So $\Omega \pm 1 \approx \infty$ and $x \in \mathbb{R}$ if $a \lesssim b$.",
+            "So Ω ± 1 ≈ ∞ and x ∈ ℝ if a ≲ b.",
+        ),
+        (r"Take $\{1\}$ or $\beta$ and $\epsilon$.", "Take {1} or β and ϵ."),
+        (r"Type \verb+a_b{c}<d+ at 5\textperthousand.", "Type a_b{c}<d at 5‰."),
+        (r"\fontencoding{T1}\selectfont \L\'od\'z and \oe{}uvre cost \{3\}.", "Łódź and œuvre cost {3}."),
+    ];
+    let result = typeset(&format!(r"{BITMAPS}\usepackage{{amssymb}}"), &cases.map(|(tex, _)| tex).join("\n\n"));
     cases.iter().for_each(|(_, text)| has(&result, text));
+    lacks(&result, "may be wrong");
+    has(&typeset(BITMAPS, r"In Cyrillic: \font\other=wncyr10 \other Moskva"), "signs on this page may be wrong");
 }
 
 #[test]

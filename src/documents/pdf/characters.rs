@@ -6,26 +6,23 @@ use hayro::{
 };
 use unicode_normalization::UnicodeNormalization;
 
+use super::tex_fonts::{LARGE_SYMBOLS, Told};
 use crate::documents::symbol_font;
 
 pub const UNKNOWN: &str = "\u{FFFD}";
-/// TeX's font of large symbols, by code.
-const LARGE_SYMBOLS: &str = r"()[]⌊⌋⌈⌉{}⟨⟩|‖/\()()[]⌊⌋⌈⌉{}⟨⟩/\()[]⌊⌋⌈⌉{}⟨⟩/\/\⎛⎞⎡⎤⎣⎦⎢⎥⎧⎫⎩⎭⎨⎬⎪⏐⎝⎠⎜⎟⟨⟩⨆⨆∮∮⨀⨀⨁⨁⨂⨂∑∏∫⋃⋂⨄⋀⋁∑∏∫⋃⋂⨄⋀⋁∐∐ˆˆˆ˜˜˜[]⌊⌋⌈⌉{}√√√√√";
-/// TeX's T1 encoding, up to the space. Its bitmap fonts name a glyph by its code.
-const T1_START: &str = "`´ˆ˜¨˝˚ˇ˘¯˙¸˛‚‹›“”„«»–—\u{200C}0ıȷﬀﬁﬂﬃﬄ";
 
 /// PDFDocEncoding from 128 on, as far as it differs from Latin-1.
 const PDF_DOC: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{FFFD}€";
 /// Adobe's private codes for these begin at U+F8EB.
 const BRACKET_PIECES: &str = "⎛⎜⎝⎡⎢⎣⎧⎨⎩⎪⎮⎞⎟⎠⎤⎥⎦⎫⎬⎭";
 
-pub fn of(glyph: &Glyph<'_>) -> String {
+pub fn of(glyph: &Glyph<'_>, told: Option<Told>) -> String {
     let by_code = |table: &str| table.chars().nth(glyph.char_code() as usize);
     let character = match (glyph.as_unicode(), glyph) {
+        _ if let Some(told) = told => Some(told.character),
         (Some(BfString::String(text)), _) => return text.replace(is_selector, ""),
         (Some(BfString::Char(character)), _) => Some(character),
-        (None, Glyph::Type3(_)) if glyph.char_code() == 255 => Some('ß'),
-        (None, Glyph::Type3(_)) => by_code(T1_START).or(char::from_u32(glyph.char_code())),
+        (None, Glyph::Type3(_)) => None,
         (None, Glyph::Outline(outline)) => match outline.outline().control_box() {
             ink if ink.is_zero_area() => Some(' '),
             ink => by_code(LARGE_SYMBOLS).filter(|symbol| hangs(ink) || ("ˆ˜".contains(*symbol) && ink.y0 > 450.0)),
@@ -56,11 +53,14 @@ fn in_symbol_font(glyph: &Glyph<'_>, code: char) -> char {
 }
 
 /// TeX's large symbols hang from their origin, which therefore says nothing of their line.
-pub fn hanging_ink(glyph: &Glyph<'_>, text: &str) -> Option<Rect> {
-    let Glyph::Outline(outline) = glyph else { return None };
+pub fn hanging_ink(glyph: &Glyph<'_>, told: Option<Told>, text: &str) -> Option<Rect> {
+    let ink = || match glyph {
+        Glyph::Outline(outline) => Some(outline.outline().control_box()),
+        Glyph::Type3(_) => told?.ink,
+    };
     let may_hang = text
         .starts_with(|first: char| !first.is_alphanumeric() && (LARGE_SYMBOLS.contains(first) || "∣∥".contains(first)));
-    may_hang.then(|| outline.outline().control_box()).filter(|ink| hangs(*ink))
+    may_hang.then(ink).flatten().filter(|ink| hangs(*ink))
 }
 
 fn hangs(ink: Rect) -> bool {

@@ -14,6 +14,7 @@ use super::{
     characters,
     layout::{AXIS, Letter, Rule, Sheet},
     pictures::Figures,
+    tex_fonts::TexFonts,
 };
 
 /// In points.
@@ -34,6 +35,7 @@ pub struct Marks<'a> {
     spans: Vec<Option<(String, Vec<usize>)>>,
     last_y: f64,
     pub has_picture: bool,
+    pub tex_fonts: TexFonts,
     figures: &'a mut Figures,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Marks<'a> {
             spans: Vec::new(),
             last_y: 0.0,
             has_picture: false,
+            tex_fonts: TexFonts::default(),
             figures,
         }
     }
@@ -117,18 +120,23 @@ impl<'a> Device<'a> for Marks<'_> {
         let slant = (upright(angle) * along.to_point()).to_vec2();
         let level = if is_vertical { Affine::IDENTITY } else { Affine::skew(0.0, -slant.y / slant.x) };
         let (mut drawn_y, page) = (self.last_y, self.clips[0].inflate(1.0, 1.0));
+        let told = match &**first {
+            Glyph::Type3(_) => self.tex_fonts.tell(glyphs, &props.paint),
+            Glyph::Outline(_) => Vec::new(),
+        };
         let (turn, letters) = (level * upright(angle) * props.transform, self.letters(angle));
         // What a cell or a plot cuts off is kept, since half a number is worse than none.
-        let shown = glyphs.iter().filter(|glyph| is_within(page, glyph.transform()));
-        for glyph in shown.take(MOST_LETTERS.saturating_sub(letters.len())) {
-            let (place, text) = (turn * glyph.transform(), characters::of(glyph));
+        let shown = glyphs.iter().enumerate().filter(|(_, glyph)| is_within(page, glyph.transform()));
+        for (at, glyph) in shown.take(MOST_LETTERS.saturating_sub(letters.len())) {
+            let told = told.get(at).copied().flatten();
+            let (place, text) = (turn * glyph.transform(), characters::of(glyph, told));
             let Point { x, mut y } = place * Point::ZERO;
             let advance = match &**glyph {
                 Glyph::Outline(outline) => outline.advance_width(),
                 Glyph::Type3(drawn) => drawn.advance_width(),
             };
             let width = if is_vertical { size } else { f64::from(advance.unwrap_or(500.0)) * place.as_coeffs()[0] };
-            if let Some(ink) = characters::hanging_ink(glyph, &text) {
+            if let Some(ink) = characters::hanging_ink(glyph, told, &text) {
                 y = (place * ink.center()).y + AXIS * size;
             }
             let last_y = std::mem::replace(&mut drawn_y, y);

@@ -6,6 +6,7 @@ mod layout;
 mod marks;
 mod pictures;
 mod range;
+mod tex_fonts;
 
 use hayro::{
     hayro_interpret::{Context, InterpreterCache, InterpreterSettings, RenderContent, TransformExt, interpret_page},
@@ -36,6 +37,8 @@ pub struct PdfPage {
     pub markdown: String,
     /// It has no text, or a picture with hardly any: a scan may carry a stamp.
     pub may_be_scanned: bool,
+    /// It has a font whose letters had to be guessed.
+    pub may_have_wrong_signs: bool,
     /// PNGs of the pictures that are embedded in it.
     pub figures: Vec<Blob>,
 }
@@ -59,6 +62,10 @@ pub fn text(bytes: Vec<u8>, range: &PageRange, max_chars: usize, max_figures: us
         return Err(DocumentError::NoSuchPage(page_count));
     }
     Ok(PdfText { page_count, is_damaged, pages })
+}
+
+impl PdfPage {
+    pub const WRONG_SIGNS: &str = "A font here does not say what its letters are, so signs on this page may be wrong.";
 }
 
 impl PdfText {
@@ -85,6 +92,7 @@ fn read<'a>(page: &Page<'a>, number: u32, cache: &InterpreterCache<'a>, figures:
     let settings = InterpreterSettings { render_content: RenderContent::PAGE, ..InterpreterSettings::default() };
     let mut marks = Marks::new(area, figures);
     interpret_page(page, &mut Context::new(onto_sheet, area, cache, page.xref(), settings), &mut marks);
+    let has_guessed = marks.tex_fonts.has_guessed;
     let (has_picture, mut sheets) = (marks.has_picture, marks.into_sheets());
     sheets[0].remarks = annotations::of(page, onto_sheet);
     sheets.sort_by_key(|sheet| std::cmp::Reverse(sheet.letters.len()));
@@ -96,5 +104,6 @@ fn read<'a>(page: &Page<'a>, number: u32, cache: &InterpreterCache<'a>, figures:
     }
     let chars = markdown.chars().count();
     let may_be_scanned = chars == 0 || (has_picture && chars < STAMP_CHARS);
-    PdfPage { number, markdown, may_be_scanned, figures: std::mem::take(&mut figures.found) }
+    let may_have_wrong_signs = has_guessed && chars > 0;
+    PdfPage { number, markdown, may_be_scanned, may_have_wrong_signs, figures: std::mem::take(&mut figures.found) }
 }
