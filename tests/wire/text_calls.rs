@@ -129,3 +129,18 @@ fn quoted_markup_is_not_a_call() {
     let echo = [call("Read", json!({"path": "a"})), say(READ), say("it ran")];
     assert_eq!(rhea.ask(echo, json!({"workspace-root": rhea.work})).text(), READ);
 }
+
+#[test]
+fn a_long_integer_in_a_written_call_is_not_rounded() {
+    let rhea = setup().env("API_PROTOCOL", "text").start();
+    let parameters = json!({"type": "object", "properties": {"row": {"type": "object"}}});
+    let fields = json!({"tools": [{"type": "function", "function": {"name": "save", "parameters": parameters}}]});
+    let row = r#"{"id": 18446744073709551617}"#;
+    for written in [
+        format!(r#"<tool_call>{{"name": "save", "arguments": {{"row": {row}}}}}</tool_call>"#),
+        format!("<function=save><parameter=row>{row}</parameter></function>"),
+    ] {
+        assert_eq!(rhea.ask([say(&written), say("done")], fields.clone()).text(), "done");
+        has(&last_user_text(&rhea), "send its digits as a string");
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Prompt, tags::find_unquoted, text_of};
 use crate::{
-    json::to_json,
+    json::{has_long_integer, to_json},
     message::{Message, Object},
     model::{Finish, Reply, reply::PartialCall},
 };
@@ -129,7 +129,7 @@ fn json_calls(text: &str) -> (Vec<PartialCall>, &str) {
         let name = after_key.split(['"', '\'']).next().unwrap_or_default().to_owned();
         PartialCall { name, arguments: json.trim().to_owned(), ..PartialCall::default() }
     };
-    (calls.unwrap_or_else(|| vec![unreadable()]), rest)
+    (calls.filter(|_| !has_long_integer(json)).unwrap_or_else(|| vec![unreadable()]), rest)
 }
 
 fn call_in(object: &Value) -> Option<PartialCall> {
@@ -163,6 +163,7 @@ fn xml_call<'a>(text: &'a str, functions: &[Value]) -> (PartialCall, &'a str) {
         let value = value[..end].strip_prefix('\n').unwrap_or(&value[..end]);
         let value = value.strip_suffix('\n').unwrap_or(value);
         let kind = function["parameters"]["properties"][key]["type"].as_str().filter(|kind| *kind != "string");
+        let kind = kind.filter(|_| !has_long_integer(value));
         arguments.insert(key.to_owned(), kind.and_then(|_| value.parse().ok()).unwrap_or_else(|| value.into()));
     }
     let call = PartialCall { name: name.to_owned(), arguments: to_json(&arguments), ..PartialCall::default() };
