@@ -1,6 +1,6 @@
 //! Writing our own JSON, and reading it back from disk or out of a model's words.
 
-use std::io;
+use std::{borrow::Cow, io};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -43,14 +43,29 @@ pub fn values_in(text: &str) -> usize {
 
 /// Whether a JSON or JSON5 text has an integer that parsing would round. Once parsed, it looks like any other float.
 pub fn has_long_integer(text: &str) -> bool {
-    let is_long = |word: &str| {
+    long_integers(text).next().is_some()
+}
+
+/// Where nobody can be asked to send them as strings.
+pub fn with_long_integers_quoted(text: &str) -> Cow<'_, str> {
+    let (mut quoted, mut done) = (String::new(), 0);
+    for digits in long_integers(text) {
+        let start = digits.as_ptr().addr() - text.as_ptr().addr();
+        quoted.extend([&text[done..start], "\"", digits, "\""]);
+        done = start + digits.len();
+    }
+    if done == 0 { text.into() } else { (quoted + &text[done..]).into() }
+}
+
+fn long_integers(text: &str) -> impl Iterator<Item = &str> {
+    let is_long = |word: &&str| {
         let digits = word.trim_prefix('-');
         let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
         is_integer && word.parse::<i64>().is_err() && word.parse::<u64>().is_err()
     };
     let (mut quote, mut is_escaped) = (None, false);
     // Every character of a string counts as a gap between words.
-    let is_gap = |character: char| {
+    let is_gap = move |character: char| {
         match quote {
             Some(_) if is_escaped => is_escaped = false,
             Some(open) => (quote, is_escaped) = (quote.filter(|_| character != open), character == '\\'),
@@ -58,7 +73,7 @@ pub fn has_long_integer(text: &str) -> bool {
         }
         quote.is_some() || !(character.is_ascii_alphanumeric() || matches!(character, '.' | '-' | '+'))
     };
-    text.split(is_gap).any(is_long)
+    text.split(is_gap).filter(is_long)
 }
 
 /// About how much memory it takes.

@@ -267,7 +267,11 @@ impl History {
         if self.argument_values > MAX_ARGUMENT_VALUES {
             return Err(ApiError::invalid(field, "the arguments of the calls have over a million values in all"));
         }
-        let call = ToolCall::new(&id, name, serde_json::from_str(arguments).unwrap_or_default());
+        let call = ToolCall::new(
+            &id,
+            name,
+            serde_json::from_str(&crate::json::with_long_integers_quoted(arguments)).unwrap_or_default(),
+        );
         self.open_calls.push((id, call.clone()));
         match self.turns.last_mut() {
             Some(ClientTurn::Assistant(turn)) => turn.calls.push(call),

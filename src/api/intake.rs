@@ -41,38 +41,52 @@ pub async fn read_body(body: Body, limit: usize) -> Result<(Bytes, Room), ApiErr
     let too_large =
         || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} MiB", limit >> 20));
     let stalled = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body stalled for a minute");
-    let expected = body.size_hint().exact().map_or(limit, |bytes| bytes as usize);
-    if expected > limit {
+    if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let (mut chunks, mut bytes, mut room) = (body.into_data_stream(), Vec::new(), None);
-    while let Some(chunk) = timeout(LONGEST_SILENCE, chunks.next()).await.map_err(stalled)? {
+    // A slow client holds only what it has sent. One that is refused is still heard out, so that it sees the refusal.
+    let (mut stream, mut size, mut kept) = (body.into_data_stream(), 0, Some(Arrived::default()));
+    while let Some(chunk) = timeout(LONGEST_SILENCE, stream.next()).await.map_err(stalled)? {
         let chunk = chunk
             .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, format!("the body could not be read: {error}")))?;
-        match bytes.len() + chunk.len() {
-            size if size > limit => return Err(too_large()),
-            LARGE_BYTES.. if room.is_none() => {
-                room = Some(room_for(expected).await?);
-                bytes.reserve_exact(expected - bytes.len());
-            }
-            _ => {}
+        size += chunk.len();
+        if size > limit {
+            return Err(too_large());
         }
-        bytes.extend_from_slice(&chunk);
+        kept = kept.and_then(|arrived| arrived.and(&chunk));
     }
-    bytes.shrink_to_fit();
+    let Arrived { bytes, room } = kept.ok_or_else(busy)?;
     static PARSERS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new((memory_share(8) / PARSING_BYTES).max(1)));
-    let for_parsing = if room.is_some() { Some(wait_for(&PARSERS, 1).await?) } else { None };
+    let turn = async || timeout(LONGEST_WAIT, PARSERS.acquire()).await.ok().and_then(Result::ok).ok_or_else(busy);
+    let for_parsing = if room.is_some() { Some(turn().await?) } else { None };
     Ok((bytes.into(), Room { _for_the_bytes: room, for_parsing }))
 }
 
-async fn room_for(bytes: usize) -> Result<SemaphorePermit<'static>, ApiError> {
-    static ALL_KIB: LazyLock<usize> = LazyLock::new(|| memory_share(16) >> 10);
-    static FREE_KIB: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*ALL_KIB));
-    wait_for(&FREE_KIB, (bytes >> 10).min(*ALL_KIB)).await
+#[derive(Default)]
+struct Arrived {
+    bytes: Vec<u8>,
+    /// In kibibytes.
+    room: Option<SemaphorePermit<'static>>,
 }
 
-async fn wait_for(semaphore: &'static Semaphore, permits: usize) -> Result<SemaphorePermit<'static>, ApiError> {
-    let granted = timeout(LONGEST_WAIT, semaphore.acquire_many(permits as u32)).await;
-    let busy = || ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too many large requests are arriving; try again later");
-    granted.ok().and_then(Result::ok).ok_or_else(busy)
+impl Arrived {
+    /// `None` if there is no room. What is larger than all the room may still have it alone.
+    fn and(mut self, chunk: &[u8]) -> Option<Self> {
+        static ALL_KIB: LazyLock<usize> = LazyLock::new(|| memory_share(8) >> 10);
+        static FREE_KIB: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*ALL_KIB));
+        self.bytes.extend_from_slice(chunk);
+        if self.bytes.len() >= LARGE_BYTES {
+            let held = self.room.as_ref().map_or(0, SemaphorePermit::num_permits);
+            let more = FREE_KIB.try_acquire_many(((self.bytes.len() >> 10).min(*ALL_KIB) - held) as u32).ok()?;
+            match &mut self.room {
+                Some(room) => room.merge(more),
+                none => *none = Some(more),
+            }
+        }
+        Some(self)
+    }
+}
+
+fn busy() -> ApiError {
+    ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too many large requests are arriving; try again later")
 }

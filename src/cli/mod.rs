@@ -29,7 +29,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::config::{ENV_FILE, EvalSettings, PaperSettings, Settings, Table, literesearcher::LiteResearcherSettings};
+use crate::config::{ENV_FILE, EvalSettings, Settings, Table, literesearcher::LiteResearcherSettings};
 
 /// Also what clap uses for bad arguments.
 const USAGE_ERROR: u8 = 2;
@@ -63,7 +63,7 @@ enum Command {
     #[command(subcommand)]
     Tune(tune::Command),
     /// Check and write LaTeX papers, here or in Overleaf
-    #[command(subcommand, after_long_help = flags::own_settings_help::<PaperSettings>())]
+    #[command(subcommand)]
     Paper(paper::Command),
     /// Try the backend, the sandbox and each service, given the flags of `serve`
     Doctor(Box<flags::ServeFlags>),

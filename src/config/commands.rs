@@ -10,9 +10,9 @@ table! {
     EvalSettings {
         /// The key of the agent at `--url`.
         agent_key: Option<Secret> = ["AGENT_API_KEY"], "", optional(key);
-        /// In place of `--workers`.
+        /// The default of `--workers`.
         workers: u64 = ["MAX_WORKERS"], "20", whole(1..=10_000);
-        /// In place of `--rollouts`.
+        /// The default of `--rollouts`.
         rollouts: u64 = ["ROLL_OUT_COUNT"], "1", whole(1..=1000);
         /// `false` stands for `--scorer none`.
         scores: bool = ["SUMMARY_ENABLE"], "true", switch;
@@ -31,7 +31,7 @@ table! {
         anthropic_key: Option<Secret> = ["ANTHROPIC_API_KEY"], "", optional(key);
         /// Its turns in one attempt.
         max_turns: u64 = ["RALPH_MAX_TURNS"], "500", count;
-        /// In place of `--evals-dir`.
+        /// The default of `--evals-dir`.
         evals_dir: Option<PathBuf> = ["HEP_EVALS_DIR"], "", optional(path);
     }
 }

@@ -127,9 +127,11 @@ impl AgentFlags {
     }
 }
 
-fn address_range(text: &str) -> Result<IpNet, &'static str> {
-    let range = text.parse().or_else(|_| text.parse().map(|address: IpAddr| address.to_canonical().into()));
-    range.map_err(|_| "expected an IP address, or a range such as 10.0.0.0/8")
+pub fn address_range(text: &str) -> Result<IpNet, &'static str> {
+    match text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)) {
+        Ok(IpNet::V6(range)) if range.addr().to_ipv4_mapped().is_some() => Err("write an IPv4 address as such"),
+        range => range.map_err(|_| "expected an IP address, or a range such as 10.0.0.0/8"),
+    }
 }
 
 /// As if none were given.

@@ -4,27 +4,27 @@ use super::{ConfigError, Secret, Settings, Table, table::table, values::*};
 
 table! {
     LiteResearcherSettings {
-        /// `MODEL_NAME`. With no address set, the model is on port 6001.
+        /// Stands for `MODEL_NAME`. With no address set, the model is on port 6001.
         model: Option<String> = ["MODEL"], "", optional(word);
-        /// `MAX_INPUT_TOKENS`.
+        /// Stands for `MAX_INPUT_TOKENS`.
         window: Option<String> = ["MAIN_MAX_MODEL_LEN"], "", optional(word);
-        /// `MAX_AGENT_RUNTIME_SECONDS`.
+        /// Stands for `MAX_AGENT_RUNTIME_SECONDS`.
         runtime: Option<String> = ["MAX_TIMEOUT_SECONDS"], "", optional(word);
-        /// `WEBFETCH_TIMEOUT_SECONDS`.
+        /// Stands for `WEBFETCH_TIMEOUT_SECONDS`.
         fetch_timeout: Option<String> = ["TOOL_SERVER_TIMEOUT"], "", optional(word);
-        /// `API_BASE`, which may not name another server.
+        /// Stands for `API_BASE`, which may not name another server.
         base: Option<String> = ["SGLANG_API_BASE"], "", optional(word);
         /// Without an address, the local ports of the model's servers.
         ports: Option<String> = ["PLANNING_PORTS"], "", optional(word);
-        /// `API_KEY`.
+        /// Stands for `API_KEY`.
         key: Option<Secret> = ["SGLANG_API_KEY"], "", optional(key);
         /// Without `JUDGE_API_BASE`, the first is the judge's local port.
         judge_ports: String = ["SUMMARY_PORTS"], "7001", word;
-        /// `SERPER_KEY`.
+        /// Stands for `SERPER_KEY`.
         serper_key: Option<String> = ["SERPER_KEY_ID"], "", optional(word);
-        /// `JINA_KEY`.
+        /// Stands for `JINA_KEY`.
         jina_key: Option<String> = ["JINA_API_KEY"], "", optional(word);
-        /// `SCRAPEDO_KEY`.
+        /// Stands for `SCRAPEDO_KEY`.
         scrapedo_key: Option<String> = ["SCRAPEDO_API_KEY"], "", optional(word);
     }
 }
@@ -58,7 +58,7 @@ pub fn translate(settings: &Settings) -> Result<Vec<Settings>, ConfigError> {
     }
     if settings.given("API_BASE").is_some_and(|own| own.trim_end_matches('/') != bases[0].trim_end_matches('/')) {
         let reason = "API_BASE names another server; set only one of the two".to_owned();
-        return Err(ConfigError::Value { name: "SGLANG_API_BASE", origin: "the settings", reason });
+        return Err(settings.fault("SGLANG_API_BASE", reason));
     }
     // To LiteResearcher, `API_KEY` is the judge's.
     let key = theirs.key.as_ref().or(settings.api_base.as_ref().and(settings.api_key.as_ref()));

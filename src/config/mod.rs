@@ -1,10 +1,9 @@
 //! Settings, read once at the edge and passed down.
 
 mod commands;
-mod dotenv;
+pub mod dotenv;
 mod flags;
 mod helper;
-mod keys;
 pub mod literesearcher;
 mod pattern;
 mod reach;
@@ -20,9 +19,8 @@ use std::{
 };
 
 pub use commands::{EvalSettings, PaperSettings, TuneSettings};
-pub use flags::{AgentFlags, DEFAULT_RUNS_DIRECTORY, Network, ServiceFlags, Switch, default_flags};
+pub use flags::{AgentFlags, DEFAULT_RUNS_DIRECTORY, Network, ServiceFlags, Switch, address_range, default_flags};
 pub use helper::{helper_program, own_program, set_helper_program};
-pub use keys::keys_in_env_file;
 pub use pattern::Pattern;
 pub use reach::{Folders, Reach};
 pub use secret::Secret;

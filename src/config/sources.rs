@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use reqwest::Url;
 
-use super::{ConfigError, SETTINGS, Secret, Settings, dotenv, keys::keys_among, read_text};
+use super::{ConfigError, SETTINGS, Secret, Settings, dotenv, read_text};
 
 #[derive(Clone)]
 pub struct Source {
@@ -80,6 +80,12 @@ impl Settings {
         find(&self.sources, setting.names).map(|(_, _, text)| text)
     }
 
+    /// For a value that only a higher layer can check.
+    pub fn fault(&self, name: &'static str, reason: String) -> ConfigError {
+        let origin = find(&self.sources, &[name]).map_or("the defaults", |(_, origin, _)| origin);
+        ConfigError::Value { name, origin, reason }
+    }
+
     /// With a profile's values in place of the defaults.
     pub fn over(&self, values: HashMap<String, String>) -> Result<Self, ConfigError> {
         Self::from_sources(self.sources.iter().cloned().chain([Source::new("the profile", values)]).collect())
@@ -109,6 +115,29 @@ pub fn look_up<T>(
     parse(text).map_err(|reason| ConfigError::Value { name, origin, reason })
 }
 
+/// The keys that must not appear in a tool's result. They are known by name, so that none can be forgotten.
 pub fn secrets_in(sources: &[Source]) -> Vec<Secret> {
-    keys_among(sources.iter().flat_map(|source| source.values.iter()))
+    let is_named_a_key =
+        |name: &str| ["_KEY", "_KEYS", "_TOKEN", "_SECRET", "_PASSWORD"].iter().any(|end| name.ends_with(end));
+    let is_ours = |name: &str| {
+        SETTINGS.iter().any(|it| it.names.contains(&name))
+            || name.ends_with("_API_KEY")
+            || name.starts_with("RESEARCHKIT_")
+    };
+    // Another program's `SORT_KEY` or `PAD_TOKEN` is data, and hiding it would corrupt files.
+    let looks_random = |text: &str| {
+        text.len() >= 20
+            && text.contains(|c: char| c.is_ascii_digit())
+            && !text.starts_with(['/', '.'])
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+/=".contains(c))
+            && text.split(['-', '_', '.', '/']).any(|part| part.len() >= 12)
+    };
+    let values = sources.iter().flat_map(|source| source.values.iter());
+    let values = values.flat_map(|(name, text)| text.split(',').map(move |text| (name.as_str(), text.trim())));
+    let secret = values.filter(|(name, text)| match *name {
+        "NATS_URL" | "MONGODB_URL" => true,
+        "NATS_KEY" => false,
+        _ => is_named_a_key(name) && (is_ours(name) || looks_random(text)),
+    });
+    secret.map(|(_, text)| Secret::new(text)).filter(|key| !key.could_be_a_word()).collect()
 }

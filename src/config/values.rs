@@ -70,7 +70,7 @@ pub fn whole(range: RangeInclusive<u64>) -> impl Fn(&str) -> Parsed<u64> {
 }
 
 pub fn any_whole(text: &str) -> Parsed<u64> {
-    whole(0..=u64::MAX)(text)
+    whole(0..=1_000_000_000)(text)
 }
 
 pub fn count(text: &str) -> Parsed<u64> {

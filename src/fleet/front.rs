@@ -168,7 +168,7 @@ impl Front {
             let stage = if self.shares.contains_key(note.owner.as_str()) { Stage::Held } else { Stage::Queued };
             let (topic, note) = (stage.topic(&note.owner, id), Note { outputs: None, ..note });
             let order = Order {
-                version: order::VERSION,
+                version: trial.as_ref().map_or(1, |(_, conditions)| conditions.version()),
                 id: id.to_string(),
                 note,
                 shared_workspace,

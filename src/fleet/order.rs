@@ -12,7 +12,7 @@ use crate::{
     runs::{Note, Owner, Parcel, RunId},
 };
 
-pub const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// They describe its backend, or cap what it spends. They hold unless an evaluation gives its own.
 const OF_THE_WORKER: [&str; 6] = [
     "API_PROTOCOL",
@@ -113,6 +113,11 @@ impl Conditions {
             has_network: flags.network() == Network::On,
             has_web_tools: flags.network() >= Network::WebTools,
         }
+    }
+
+    /// The oldest that can say this. A worker that knows only the first would drop the web tools.
+    pub(super) fn version(&self) -> u64 {
+        if self.has_web_tools && !self.has_network { 2 } else { 1 }
     }
 
     /// Over a worker's own. They can take the network away and block more addresses, but allow nothing.

@@ -127,6 +127,7 @@ impl Layer {
 
 impl Environment {
     pub fn read(settings: Arc<Settings>) -> Result<Self, String> {
+        crate::model::ApiProtocol::set_in(&settings).map_err(|why| why.to_string())?;
         let own = PaperSettings::of(&settings).map_err(|why| why.to_string())?;
         let layer = Layer {
             provider_type: Some(own.provider.clone()),

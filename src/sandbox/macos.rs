@@ -5,15 +5,15 @@ use std::{
     collections::HashSet,
     io,
     net::SocketAddr,
-    os::{
-        fd::{AsFd, BorrowedFd, OwnedFd},
-        unix::net::UnixStream,
-    },
+    os::unix::net::UnixStream,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec},
+    process::{Pid, Signal, kill_process_group, test_kill_process_group},
+};
 
 use super::{
     Abilities, AddressGuard, Blocked, Level,
@@ -82,21 +82,19 @@ impl Drop for Confined {
 }
 
 /// The profile language cannot name an address, so there is never one.
-pub struct Gate(OwnedFd);
+pub struct Gate;
 
 impl Gate {
     pub fn receive(_: &UnixStream, _: &Blocked) -> Option<Self> {
         None
     }
 
-    pub fn forget(&mut self, _: Pid) {}
+    pub fn interests(&self) -> (Vec<PollFd<'_>>, Option<Timespec>) {
+        (Vec::new(), None)
+    }
 
-    pub fn answer(&mut self) {}
-}
-
-impl AsFd for Gate {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+    pub fn attend(&mut self, _: &[PollFlags]) -> bool {
+        false
     }
 }
 
@@ -112,10 +110,7 @@ pub fn try_confinement() -> io::Result<Abilities> {
     if !tried.status.success() {
         return Err(io::Error::other(format!("sandbox-exec failed: {}", String::from_utf8_lossy(&tried.stderr))));
     }
-    let gaps = vec![
-        "see whether a file exists, reach cloud metadata, and outlive the run by leaving their process group"
-            .to_owned(),
-    ];
+    let gaps = vec!["see whether a file exists, and outlive the run by leaving their process group".to_owned()];
     Ok(Abilities {
         level: Level::Partial,
         namespaces: false,

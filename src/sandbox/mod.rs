@@ -57,6 +57,12 @@ pub struct Options {
     pub limits: Limits,
 }
 
+impl Options {
+    fn blocks_addresses(&self) -> bool {
+        self.network == Network::On && !self.blocked.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -115,10 +121,23 @@ impl Sandboxes {
             address_guard: AddressGuard::None,
             gaps,
         };
-        let abilities = match options.confine {
+        let mut abilities = match options.confine {
             true => nursery::probe().unwrap_or_else(|error| without(Level::Unavailable, vec![error.to_string()])),
             false => without(Level::Off, Vec::new()),
         };
+        let gap = match abilities.address_guard {
+            AddressGuard::None => Some("reach cloud metadata"),
+            AddressGuard::Checks => {
+                Some("reach cloud metadata and blocked addresses, with a program made to evade the check")
+            }
+            AddressGuard::Connects => None,
+        };
+        if let Some(gap) =
+            gap.filter(|_| options.blocks_addresses() && matches!(abilities.level, Level::Partial | Level::Full))
+        {
+            abilities.level = Level::Partial;
+            abilities.gaps.push(gap.to_owned());
+        }
         Self {
             abilities,
             scratch: scratch_base(),
@@ -147,6 +166,10 @@ impl Sandboxes {
 
     pub fn has_network(&self) -> bool {
         self.network() == Network::On
+    }
+
+    pub fn address_guard(&self) -> AddressGuard {
+        if self.options.blocks_addresses() { self.abilities.address_guard } else { AddressGuard::None }
     }
 
     pub fn network(&self) -> Network {

@@ -58,7 +58,6 @@ pub struct HostPaths {
 impl Policy {
     pub fn new(shared: &Sandboxes, host: &HostPaths, folders: &Folders) -> Self {
         let (reach, options) = (&shared.reach, &shared.options);
-        let needs_a_guard = shared.has_network() && !options.blocked.is_empty();
         let confinement = options.confine.then(|| Confinement {
             readable: [&host.readable, &reach.readable, std::slice::from_ref(&folders.outputs)].concat(),
             listable: reach.listable.clone(),
@@ -68,7 +67,7 @@ impl Policy {
             refuses_unix_sockets: !shared.unguarded_sockets().is_empty(),
             network: shared.has_network(),
             blocked: options.blocked.clone(),
-            address_guard: if needs_a_guard { shared.abilities.address_guard } else { AddressGuard::None },
+            address_guard: shared.address_guard(),
             own_ports: options.own_ports.clone(),
             namespaces: shared.abilities.namespaces,
         });

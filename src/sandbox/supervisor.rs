@@ -66,7 +66,6 @@ fn watch(control: &UnixStream, launcher: Option<Pid>, gate: &mut Option<Gate>) -
     let mut hung_up = false;
     loop {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-            gate.iter_mut().for_each(|gate| gate.forget(pid));
             if Some(pid) == launcher {
                 return if status.exited() || hung_up { Ending::HungUp } else { Ending::LauncherKilled };
             }
@@ -79,17 +78,13 @@ fn watch(control: &UnixStream, launcher: Option<Pid>, gate: &mut Option<Gate>) -
             }
             return Ending::HungUp;
         }
+        let (mut watched, patience) = gate.as_ref().map_or_default(Gate::interests);
         // With no events asked for, only a hang-up ends the wait; the requests are the launcher's to read.
-        let mut watched = vec![PollFd::new(control, PollFlags::empty())];
-        watched.extend(gate.as_ref().map(|gate| PollFd::new(gate, PollFlags::IN)));
-        let _ = poll(&mut watched, Some(&REAP_INTERVAL));
-        hung_up = !watched[0].revents().is_empty();
-        match watched.get(1).map(PollFd::revents) {
-            Some(PollFlags::IN) => gate.iter_mut().for_each(Gate::answer),
-            // Every process behind it has ended.
-            Some(events) if events.contains(PollFlags::HUP) => *gate = None,
-            _ => {}
-        }
+        watched.push(PollFd::new(control, PollFlags::empty()));
+        let _ = poll(&mut watched, Some(&patience.unwrap_or(REAP_INTERVAL)));
+        let events: Vec<PollFlags> = watched.iter().map(PollFd::revents).collect();
+        hung_up = events.last().is_some_and(|event| !event.is_empty());
+        gate.take_if(|gate| !gate.attend(&events));
     }
 }
 

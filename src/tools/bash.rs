@@ -209,12 +209,14 @@ fn sandbox_advice(output: &str, context: &ToolContext) -> &'static str {
     } else if mentions(&["Permission denied", "Read-only file system", "Operation not permitted"]) {
         "[Commands may write only in the workspace, ~ and $TMPDIR, and cannot read private files. Install packages \
          there, for example in a venv. The operator can open more with --allow-read and --allow-write.]"
-    } else if !sandboxes.has_network() && mentions(&["Network is down", "resolve", "name resolution", "connect"]) {
+    } else if !sandboxes.has_network()
+        && mentions(&["Network is down", "resolve", "name resolution", "connect", "No matching distribution"])
+    {
         match sandboxes.network() {
             crate::config::Network::Off => "[Commands have no network: the operator has set --sandbox-network off.]",
             _ => "[Commands have no network; use the web tools. The operator can give --sandbox-network on.]",
         }
-    } else if mentions(&["No route to host"]) {
+    } else if sandboxes.address_guard() != crate::sandbox::AddressGuard::None && mentions(&["No route to host"]) {
         "[Commands may not reach cloud metadata (--allow-cloud-metadata) or what the operator has blocked (--block-address).]"
     } else {
         ""

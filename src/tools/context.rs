@@ -6,9 +6,11 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{ToolError, editor::UndoLog, outputs::Outputs, sources::Sources, terminal::Terminals};
+use super::{
+    ToolError, editor::UndoLog, outputs::Outputs, sources::Sources, terminal::Terminals, workspace_keys::Masks,
+};
 use crate::{
-    config::{Secret, Settings},
+    config::Settings,
     documents::Worker,
     message::Usage,
     pool,
@@ -34,8 +36,8 @@ pub struct ToolContext {
     pub sources: Sources,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
-    /// As they were before the run's first call.
-    workspace_keys: Mutex<Arc<tokio::sync::OnceCell<Vec<Secret>>>>,
+    /// For the workspace's keys as they were before the run's first call.
+    masks: Mutex<Arc<tokio::sync::OnceCell<Arc<Masks>>>>,
 }
 
 impl ToolContext {
@@ -50,7 +52,7 @@ impl ToolContext {
             deadline: Mutex::new(Instant::now() + settings.max_runtime),
             settings,
             undo: Mutex::default(),
-            workspace_keys: Default::default(),
+            masks: Default::default(),
         }
     }
 
@@ -64,25 +66,19 @@ impl ToolContext {
 
     /// For the next run of one conversation, which keeps its terminals and jobs.
     pub fn begin_again(&self) {
-        *self.workspace_keys.lock() = Arc::default();
+        *self.masks.lock() = Arc::default();
         *self.deadline.lock() = Instant::now() + self.settings.max_runtime;
     }
 
     /// A new workspace holds only what the client has sent for the model to read, so no search is needed.
     pub fn skip_the_search_for_keys(&self) {
-        let _ = self.workspace_keys.lock().set(Vec::new());
+        let _ = self.masks.lock().set(Arc::default());
     }
 
-    /// Whether the workspace has any.
-    pub(super) async fn look_for_keys(self: &Arc<Self>) -> Result<bool, ToolError> {
-        let find = || self.blocking(|context, _| Ok(super::workspace_keys::find(&context.workspace)));
-        let keys = self.workspace_keys.lock().clone();
-        Ok(!keys.get_or_try_init(find).await?.is_empty())
-    }
-
-    /// Rhea's own, and the workspace's.
-    pub(super) fn keys(&self) -> Vec<Secret> {
-        self.settings.secrets.iter().chain(self.workspace_keys.lock().get().into_iter().flatten()).cloned().collect()
+    pub(super) async fn masks(self: &Arc<Self>) -> Result<Arc<Masks>, ToolError> {
+        let find = || self.blocking(|context, _| Ok(Arc::new(Masks::find(&context.workspace))));
+        let masks = self.masks.lock().clone();
+        masks.get_or_try_init(find).await.cloned()
     }
 
     pub(super) fn worker(&self) -> Worker {

@@ -85,7 +85,7 @@ pub async fn spare_keys(arguments: &Object, context: &Arc<ToolContext>) -> Resul
     let check = move |context: &ToolContext, _: &CancellationToken| {
         let content = load(&context.workspace.locate(&path, Intent::Write)?).unwrap_or_default();
         let content = UTF_8.decode(&content).0;
-        if context.keys().iter().any(|secret| content.contains(secret.expose())) {
+        if context.settings.secrets.iter().any(|secret| content.contains(secret.expose())) {
             let placeholder = Secret::PLACEHOLDER;
             return mistake(format!(
                 "In `{path}`, {placeholder} stands for a key. Edit the file without quoting its line."

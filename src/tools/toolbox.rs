@@ -108,11 +108,12 @@ impl Toolbox {
     }
 
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
-        let mut notes = Vec::new();
+        let (masks, mut notes) = (context.masks().await?, Vec::new());
         let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
         let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);
         if let Ok(Output { text, .. }) | Err(ToolError::Mistake(text)) = &mut called {
-            let keys = context.keys();
+            masks.apply(text);
+            let keys = &context.settings.secrets;
             keys.iter().for_each(|key| key.redact(text));
             keys.iter().for_each(|key| key.redact_fragments(text));
         }
@@ -131,11 +132,11 @@ impl Toolbox {
             notes.push(format!("Took `{}` as {}.", call.name, tool.shown_name()));
         }
         let arguments = tool.read_arguments(call, notes)?;
-        let has_env_files = context.look_for_keys().await?;
-        match tool.effect {
-            Effect::Writes if !tool.is_remote => text_file::spare_keys(&arguments, context).await?,
-            Effect::RunsCommands if has_env_files => super::workspace_keys::spare_from_commands(&arguments)?,
-            _ => {}
+        if !tool.only_reads() {
+            context.masks().await?.spare_from(&arguments)?;
+        }
+        if tool.effect == Effect::Writes && !tool.is_remote {
+            text_file::spare_keys(&arguments, context).await?;
         }
         let is_batch = |(name, value): &(&String, &Value)| value.is_array() && tool.schema_of(name)["type"] == "string";
         match arguments.iter().find(is_batch).filter(|_| tool.only_reads() && !tool.is_remote) {

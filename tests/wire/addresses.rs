@@ -79,7 +79,32 @@ print('waiting', threading.active_count() > 1)"
 }
 
 #[test]
+fn a_waiting_connection_heeds_signals_and_its_time_limit() {
+    let (rhea, _, _listeners) = two_hosts();
+    let script = "import signal, socket, struct
+full = socket.create_server(('127.0.0.1', 0), backlog=0)
+first = socket.create_connection(full.getsockname())
+def ring(*_): raise TimeoutError
+signal.signal(signal.SIGALRM, ring); signal.setitimer(signal.ITIMER_REAL, 0.2)
+try: socket.socket().connect(full.getsockname())
+except TimeoutError as error: print('rang', error.errno)
+brief = socket.socket(); brief.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack('ll', 0, 100000))
+print(brief.connect_ex(full.getsockname()))";
+    has(&python(&rhea, script), &format!("rang None\n{}", libc::EINPROGRESS));
+}
+
+#[test]
+fn a_cloud_gets_the_guard_unasked() {
+    let filters = |it: Setup| it.start().result(bash("grep Seccomp_filters /proc/self/status"));
+    let in_a_cloud = || setup().env("AWS_EXECUTION_ENV", "AWS_ECS_FARGATE");
+    let (guarded, open) =
+        (filters(setup().flags("--block-address 127.0.0.2")), filters(in_a_cloud().flags("--allow-cloud-metadata")));
+    assert!(filters(in_a_cloud()) == guarded && guarded != open);
+}
+
+#[test]
 fn a_rule_that_cannot_hold_is_refused() {
     has(&setup().flags("--block-address 10.0.0.0/8 --sandbox off").refusal().1, "need the sandbox");
+    has(&setup().flags("--block-address ::ffff:127.0.0.2/128").refusal().1, "IPv4");
     has(&setup().flags("--block-address example.org").refusal().1, "expected an IP address");
 }

@@ -222,3 +222,21 @@ fn a_long_integer_is_refused_and_never_handed_over_rounded() {
         has(&texts(&rhea.backend.requests()[1], "tool")[0], "send its digits as a string");
     }
 }
+
+#[test]
+fn a_long_integer_that_cannot_be_sent_again_keeps_its_digits() {
+    let rhea = setup().env("API_PROTOCOL", "anthropic").start();
+    let long = r#"{"id":18446744073709551617}"#;
+    let messages = json!([
+        {"role": "user", "content": "a"},
+        {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": {"name": "save", "arguments": long}}]},
+        {"role": "tool", "tool_call_id": "c", "content": "b"},
+    ]);
+    let block = format!(r#"{{"type": "tool_use", "id": "t", "name": "save", "input": {long}}}"#);
+    let whole = http(200, "", format!(r#"{{"type": "message", "content": [{block}], "stop_reason": "tool_use"}}"#));
+    let reply =
+        rhea.ask([whole], json!({"messages": messages, "tools": [{"type": "function", "function": {"name": "save"}}]}));
+    let quoted = r#"{"id":"18446744073709551617"}"#;
+    assert_eq!(their_calls(&reply)[0]["function"]["arguments"], quoted);
+    has(&rhea.backend.requests()[0].to_string(), quoted);
+}

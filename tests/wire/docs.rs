@@ -98,7 +98,7 @@ fn the_settings_of_single_commands_and_of_profiles_are_those_of_the_program() {
         ("evaluation", "eval", "Settings, "),
         ("literesearcher", "eval", "LiteResearcher's names"),
         ("tuning", "tune ralph", "Settings, "),
-        ("overleaf", "paper", "Settings, "),
+        ("overleaf", "paper serve", "Settings, "),
     ] {
         let rows = rows(&section(&it.pipe(&format!("{command} --help"), "").out, heading));
         assert!(!rows.is_empty());

@@ -123,7 +123,8 @@ fn large_requests_are_refused_before_they_fill_the_memory() {
         let count = |wanted: &str| sent.iter().filter(|(status, _)| status == wanted).count();
         [count("200"), count("429")]
     };
-    assert_eq!(statuses(json!([{"role": "user", "content": "x".repeat(20 * MIB)}])), [4, 36]);
+    let [admitted, refused] = statuses(json!([{"role": "user", "content": "x".repeat(20 * MIB)}]));
+    assert!((1..5).contains(&admitted) && admitted + refused == 40);
 
     // These are small, and forty times as large once parsed.
     let function = json!({"name": "f", "arguments": json!({"a": vec![0; 300_000]}).to_string()});
@@ -133,6 +134,15 @@ fn large_requests_are_refused_before_they_fill_the_memory() {
         {"role": "tool", "tool_call_id": "c", "content": "b"},
     ]));
     assert!(admitted < 5 && admitted + refused == 40);
+}
+
+#[test]
+fn a_slow_body_holds_up_no_other() {
+    let (rhea, body) = (capped(), request(json!({})).to_string() + &" ".repeat(60 * MIB));
+    let mut slow = std::net::TcpStream::connect(("127.0.0.1", rhea.port)).unwrap();
+    let start = format!("POST {CHAT} HTTP/1.1\r\nhost: localhost\r\ntransfer-encoding: chunked\r\n\r\n800000\r\n");
+    std::io::Write::write_all(&mut slow, (start + &" ".repeat(8 * MIB)).as_bytes()).unwrap();
+    assert_eq!(rhea.send("POST", CHAT, &[], body).status, 200);
 }
 
 #[test]

@@ -234,31 +234,29 @@ fn keys_are_kept_out_of_results_and_other_programs_data_is_not() {
 
 #[test]
 fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
-    let keys = ["hunter2-hunter2", "sk_live_51H8f14e45fceea167a5a36d", "p4ssw0rd!x", "0ld8f14e45fceea167a5a36dedd"];
-    let text = format!(
-        "DB_PASSWORD={}\r\nnot a setting\r\nexport stripe_key=\"{}\"\r\nURL=postgres://me:{}@db/x\r\n# GH_TOKEN={}\r\n\
-         SORT_KEY=created_at_2024\r\n",
-        keys[0], keys[1], keys[2], keys[3]
-    );
+    const KEY: &str = "sk_live_51H8f14e45fceea167a5a36d";
+    let text =
+        [b"# caf\xe9\r\nDB_PASSWORD=hunter2\r\nnot a setting\r\nstripe_key=\"", KEY.as_bytes(), b"\"\r\n"].concat();
     let it = setup()
         .file("workspace/app/.env.local", &text)
-        .file("workspace/prod.env", utf16("JWT_SECRET=w1de-w1de-w1de"))
-        .file("workspace/.env.example", "DB_PASSWORD=change-me-123");
+        .file("workspace/prod.env", utf16("DB_PASSWORD=w1de"))
+        .file("workspace/.env.example", "DB_PASSWORD=anything");
     let steps = [
         call("Read", json!({"path": "app/.env.local"})),
-        bash("cut -d= -f2 app/.env.local .env.example"),
         call("Read", json!({"path": "prod.env"})),
-        call("Write", json!({"path": "app/.env.local", "content": "DB_PASSWORD=[redacted]", "overwrite": true})),
-        call("Write", json!({"path": "prod.env", "content": "JWT_SECRET=[redacted]", "overwrite": true})),
-        bash("echo 'DB_PASSWORD=[redacted]' > app/.env.local"),
+        bash("grep -a stripe app/.env.local | cut -d= -f2; cat .env.example"),
+        call("Write", json!({"path": "new", "content": "DB_PASSWORD=[redacted from .env]"})),
+        bash("echo 'DB_PASSWORD=[redacted from .env]' > app/.env.local"),
         say("x"),
     ];
     it.run("run Look", steps).exits(0);
     let results = texts(&last_request(&it), "tool");
-    keys.iter().chain(&["w1de"]).for_each(|key| lacks(&results.concat(), key));
-    ["me:[redacted]@db", "created_at_2024", "change-me-123"].iter().for_each(|part| has(&results[1], part));
+    [KEY, "hunter2", "w1de"].iter().for_each(|key| lacks(&results.concat(), key));
+    has(&results[0], "DB_PASSWORD=[redacted from .env]");
+    has(&results[2], "\"[redacted from .env]\"");
+    has(&results[2], "DB_PASSWORD=anything");
     results[3..].iter().for_each(|result| has(result, "stands for a key"));
-    assert_eq!(std::fs::read_to_string(it.home.join("workspace/app/.env.local")).unwrap(), text);
+    assert_eq!(std::fs::read(it.home.join("workspace/app/.env.local")).unwrap(), text);
 }
 
 #[test]

@@ -72,7 +72,7 @@ async fn evaluate(flags: &EvalFlags) -> Result<ExitCode> {
         Vec::from_iter(flags.url.as_ref().map(|url| trial.remote_solver(&each_server[0], url)).transpose()?);
     let model = solvers.first().map_or(&each_server[0], |solver| solver.settings()).model_name.clone();
     let folder = disk::destination(&flags.folder(&model.unwrap_or_default()))?;
-    let agent = trial.agent_for(dataset.known_as.is_some());
+    let agent = trial.agent_for(dataset.known_as.is_some() && flags.url.is_none());
     for settings in each_server.drain(..).filter(|_| flags.url.is_none()) {
         solvers.push(trial.own_solver(settings, &folder, &[flags.dataset().canonicalize()?], &agent).await?);
     }

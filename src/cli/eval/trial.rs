@@ -59,6 +59,9 @@ impl Trial {
     pub fn agent_for(&self, is_public: bool) -> AgentFlags {
         let mut agent = self.agent.clone();
         if is_public && agent.sandbox == Switch::On && agent.sandbox_network.is_none() {
+            eprintln!(
+                "This set's answers are public, so commands have no network; --sandbox-network on gives it to them."
+            );
             agent.sandbox_network = Some(Network::WebTools);
         }
         agent

@@ -9,9 +9,12 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Error, Result};
 use clap::{Args, Subcommand};
 
-use super::{flags::LogFormat, log};
+use super::{
+    flags::{LogFormat, own_settings_help},
+    log,
+};
 use crate::{
-    config::{AgentFlags, Network, Switch, default_flags},
+    config::{AgentFlags, Network, PaperSettings, Switch, address_range, default_flags},
     paper::{Environment, Studio},
     runs::equipment,
 };
@@ -21,10 +24,13 @@ pub enum Command {
     /// Report a paper's broken references, missing files and doubtful citations
     Check(check::Flags),
     /// Work on a paper with the agent, and accept or refuse each change
+    #[command(after_long_help = own_settings_help::<PaperSettings>())]
     Chat(chat::Flags),
     /// Serve the ResearchKit panel of Overleaf
+    #[command(after_long_help = own_settings_help::<PaperSettings>())]
     Serve(serve::ServeFlags),
     /// Run that service's commands, on another machine
+    #[command(after_long_help = own_settings_help::<PaperSettings>())]
     Runner(serve::RunnerFlags),
 }
 
@@ -36,6 +42,12 @@ struct Confinement {
     /// Let commands use the network, where Overleaf's database may be open to them
     #[arg(long, value_name = "on|off", default_value = "off", hide_possible_values = true)]
     sandbox_network: Switch,
+    /// Keep commands from connecting to this address or range (repeatable)
+    #[arg(long, value_name = "ADDRESS[/BITS]", value_parser = address_range)]
+    block_address: Vec<ipnet::IpNet>,
+    /// Let commands reach the cloud's metadata service, and so this machine's credentials
+    #[arg(long)]
+    allow_cloud_metadata: bool,
     /// Let commands and TeX read this path (repeatable)
     #[arg(long, value_name = "PATH")]
     allow_read: Vec<PathBuf>,
@@ -71,7 +83,14 @@ impl Confinement {
     fn flags(&self) -> AgentFlags {
         let sandbox_network =
             (self.sandbox == Switch::On && self.sandbox_network == Switch::Off).then_some(Network::Off);
-        AgentFlags { sandbox: self.sandbox, sandbox_network, allow_read: self.allow_read.clone(), ..default_flags() }
+        AgentFlags {
+            sandbox: self.sandbox,
+            sandbox_network,
+            block_address: self.block_address.clone(),
+            allow_cloud_metadata: self.allow_cloud_metadata,
+            allow_read: self.allow_read.clone(),
+            ..default_flags()
+        }
     }
 }
 

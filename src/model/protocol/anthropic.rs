@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    json::items,
+    json::{items, with_long_integers_quoted},
     message::{Part, Sealed, Usage},
     model::reply::PartialCall,
 };
@@ -95,7 +95,7 @@ impl Format for Anthropic {
     }
 
     fn read(&self, json: &str, draft: &mut Draft, thinking: Thinking) -> Result<(), Unusable> {
-        let event: Value = serde_json::from_str(json).map_err(|_| Unusable::NotAReply)?;
+        let event: Value = serde_json::from_str(&with_long_integers_quoted(json)).map_err(|_| Unusable::NotAReply)?;
         match text_of(&event["type"]) {
             _ if !event["error"].is_null() => return Err(Unusable::Error),
             "" => return Err(Unusable::NotAReply),

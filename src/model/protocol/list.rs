@@ -58,7 +58,7 @@ impl ApiProtocol {
 
     pub fn set_in(settings: &Settings) -> Result<Option<Self>, ConfigError> {
         let named = settings.api_protocol.as_deref().map(choice).transpose();
-        named.map_err(|reason| ConfigError::Value { name: "API_PROTOCOL", origin: "the settings", reason })
+        named.map_err(|reason| settings.fault("API_PROTOCOL", reason))
     }
 
     pub(super) fn position(self) -> usize {

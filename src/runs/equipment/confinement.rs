@@ -40,8 +40,7 @@ pub fn confinement(
         return Err(SetupError::Invalid("--sandbox-network and --block-address need the sandbox".to_owned()));
     }
     let limits = sandbox::Limits { memory_mib: flags.command_memory, tasks: flags.command_processes };
-    let blocked = if flags.allow_cloud_metadata { Blocked::default() } else { Blocked::cloud_metadata() }
-        .and(&flags.block_address);
+    let blocked = Blocked::by(flags);
     let options =
         sandbox::Options { confine, network, blocked, passed_variables: flags.pass_env.clone(), own_ports, limits };
     let sandboxes = Sandboxes::new(options, reach.clone());

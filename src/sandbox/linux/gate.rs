@@ -4,29 +4,35 @@
 //! after that, so Landlock denies commands all TCP connections, and the supervisor makes them from its own copy.
 
 use std::{
-    collections::HashSet,
-    fs, io,
+    io,
     net::SocketAddr,
     os::{
-        fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd},
+        fd::{AsRawFd, FromRawFd, OwnedFd},
         unix::net::UnixStream,
     },
+    time::{Duration, Instant},
 };
 
 use rustix::{
+    event::{PollFd, PollFlags, Timespec},
+    fs::{OFlags, fcntl_getfl, fcntl_setfl},
     io::Errno,
-    net::{SocketAddrAny, SocketType, addr::SocketAddrStorage, sockopt},
-    process::{Pid, PidfdFlags, PidfdGetfdFlags, Signal, WaitOptions, pidfd_getfd, pidfd_open},
+    net::{SocketAddrAny, SocketType, sockopt},
 };
 use seccompiler::{SeccompAction, SeccompCmpOp};
 
-use super::filters::{self, when};
+use super::{
+    filters::{self, when},
+    thread::Thread,
+};
 use crate::sandbox::{addresses::Blocked, protocol};
 
-/// Each waits in a process of the supervisor's, which the run's limit on processes does not count.
-const MAX_CONNECTING: usize = 1024;
+/// How soon a waiting call learns of a signal or of its time limit.
+const TICK: Duration = Duration::from_millis(20);
 const AF_SMC: i32 = 43;
 const IPPROTO_SMC: i32 = 256;
+/// The kernel then switches straight to the supervisor, which leaves a signal less time to cut the call short.
+const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 /// Holds the calls of this thread and of all that it starts, for whoever has the descriptor.
 pub fn install() -> io::Result<OwnedFd> {
@@ -57,67 +63,87 @@ pub fn install() -> io::Result<OwnedFd> {
     }
 }
 
-/// Whether this host lets a process read its child's memory, and take its descriptors. It must have one thread.
-pub fn try_reaching_a_child() -> (bool, bool) {
-    // SAFETY: the child only waits for its end.
-    let child = match unsafe { libc::fork() } {
-        // SAFETY: as above.
-        0 => unsafe { libc::_exit(libc::pause()) },
-        pid => Pid::from_raw(pid.max(0)),
-    };
-    let Some(child) = child else { return (false, false) };
-    let id = child.as_raw_pid() as u32;
-    let reached = (read_memory(id, &raw const id as u64, &mut [0]), descriptor_of(id, 0).is_some());
-    let _ = rustix::process::kill_process(child, Signal::KILL);
-    let _ = rustix::process::waitpid(Some(child), WaitOptions::empty());
-    reached
-}
-
 /// The supervisor's end.
 pub struct Gate {
     listener: OwnedFd,
     blocked: Blocked,
-    connecting: HashSet<Pid>,
+    waiting: Vec<Connection>,
+    last_tick: Instant,
+}
+
+/// A call on a blocking socket waits here, since the supervisor must not.
+struct Connection {
+    call: u64,
+    caller: Thread,
+    socket: OwnedFd,
+    address: SocketAddrAny,
+    /// From `SO_SNDTIMEO`.
+    deadline: Option<Instant>,
 }
 
 enum Verdict {
     Refuse(Errno),
     /// The kernel goes on with the call, under Landlock.
     Pass,
-    Connect(OwnedFd, SocketAddrAny),
+    Connect(Connection),
 }
 
 impl Gate {
     /// `None` if the launcher closes the line without having installed one.
     pub fn receive(line: &UnixStream, blocked: &Blocked) -> Option<Self> {
         let [listener] = protocol::receive_descriptors(line)?;
-        Some(Self { listener, blocked: blocked.clone(), connecting: HashSet::new() })
+        // SAFETY: this request takes a number.
+        unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+        extern "C" fn interrupt(_: libc::c_int) {}
+        // SAFETY: the handler does nothing. Without `SA_RESTART` it ends the call that it interrupts.
+        unsafe {
+            let action = libc::sigaction { sa_sigaction: interrupt as *const () as usize, ..std::mem::zeroed() };
+            libc::sigaction(libc::SIGALRM, &action, std::ptr::null_mut());
+        }
+        Some(Self { listener, blocked: blocked.clone(), waiting: Vec::new(), last_tick: Instant::now() })
     }
 
-    pub fn forget(&mut self, ended: Pid) {
-        self.connecting.remove(&ended);
+    /// What to wait for, and how long at most if a call is waiting.
+    pub fn interests(&self) -> (Vec<PollFd<'_>>, Option<Timespec>) {
+        let sockets = self.waiting.iter().map(|connection| PollFd::new(&connection.socket, PollFlags::OUT));
+        let all = [PollFd::new(&self.listener, PollFlags::IN)].into_iter().chain(sockets).collect();
+        (all, TICK.try_into().ok().filter(|_| !self.waiting.is_empty()))
     }
 
-    /// Call it when the descriptor is readable, in a process with one thread.
-    pub fn answer(&mut self) {
+    /// Takes the events of `interests`, in their order. Returns whether any process is left behind the gate.
+    pub fn attend(&mut self, events: &[PollFlags]) -> bool {
+        let is_a_tick = self.last_tick.elapsed() >= TICK;
+        if is_a_tick {
+            self.last_tick = Instant::now();
+        }
+        for (connection, event) in std::mem::take(&mut self.waiting).into_iter().zip(&events[1..]) {
+            match event.is_empty() {
+                false => self.advance(connection),
+                true if !is_a_tick => self.waiting.push(connection),
+                true if !self.is_awaited(connection.call) => {}
+                // As in the kernel, the connection goes on after these.
+                true if connection.caller.has_a_signal() => self.reply(connection.call, Err(Errno::INTR), 0),
+                true if connection.deadline.is_some_and(|end| end <= self.last_tick) => {
+                    self.reply(connection.call, Err(Errno::INPROGRESS), 0)
+                }
+                true => self.waiting.push(connection),
+            }
+        }
+        if events[0].contains(PollFlags::IN) {
+            self.take_a_call();
+        }
+        !events[0].contains(PollFlags::HUP)
+    }
+
+    fn take_a_call(&mut self) {
         // SAFETY: the structure is integers, which the kernel wants zeroed.
         let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-        if !self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) {
-            return;
-        }
-        match self.judge(&call) {
-            Verdict::Refuse(error) => self.reply(call.id, Err(error), 0),
-            Verdict::Pass => self.reply(call.id, Ok(()), libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            // SAFETY: this process has one thread, so the child may do anything. It may block, as we must not.
-            Verdict::Connect(socket, address) => match unsafe { libc::fork() } {
-                -1 => self.reply(call.id, Err(Errno::AGAIN), 0),
-                0 => {
-                    self.reply(call.id, rustix::net::connect(socket, &address), 0);
-                    // SAFETY: nothing of the supervisor's may be cleaned up here.
-                    unsafe { libc::_exit(0) }
-                }
-                child => self.connecting.extend(Pid::from_raw(child)),
-            },
+        if self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) {
+            match self.judge(&call) {
+                Verdict::Refuse(error) => self.reply(call.id, Err(error), 0),
+                Verdict::Pass => self.reply(call.id, Ok(()), libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+                Verdict::Connect(connection) => self.advance(connection),
+            }
         }
     }
 
@@ -125,20 +151,44 @@ impl Gate {
         if i64::from(call.data.nr) != libc::SYS_connect {
             return Verdict::Refuse(Errno::OPNOTSUPP);
         }
-        let [descriptor, pointer, length, ..] = call.data.args;
-        let Some(address) = address_in(call.pid, pointer, length as u32) else { return Verdict::Pass };
+        let (caller, [descriptor, pointer, length, ..]) = (Thread(call.pid), call.data.args);
+        let Some(address) = caller.address_at(pointer, length as u32) else { return Verdict::Pass };
         let Ok(target) = SocketAddr::try_from(address.clone()) else { return Verdict::Pass };
         if self.blocked.holds(target) {
             return Verdict::Refuse(Errno::HOSTUNREACH);
         }
         let is_tcp = |socket: &OwnedFd| sockopt::socket_type(socket) == Ok(SocketType::STREAM);
-        match descriptor_of(call.pid, descriptor as i32).filter(is_tcp) {
-            None => Verdict::Pass,
-            // Had the caller died, its id could be another process's by now.
-            Some(_) if !self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { call.id }) => Verdict::Pass,
-            Some(_) if self.connecting.len() >= MAX_CONNECTING => Verdict::Refuse(Errno::AGAIN),
-            Some(socket) => Verdict::Connect(socket, address),
+        // Had the caller died, its id could be another process's by now.
+        let Some(socket) = caller.descriptor(descriptor as i32).filter(|it| is_tcp(it) && self.is_awaited(call.id))
+        else {
+            return Verdict::Pass;
+        };
+        let patience = sockopt::socket_timeout(&socket, sockopt::Timeout::Send).ok().flatten();
+        let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
+        Verdict::Connect(Connection { call: call.id, caller, socket, address, deadline })
+    }
+
+    /// Begins the connection, or gives its result.
+    fn advance(&mut self, connection: Connection) {
+        let Connection { socket, address, .. } = &connection;
+        let flags = fcntl_getfl(socket).unwrap_or(OFlags::NONBLOCK);
+        let _ = fcntl_setfl(socket, flags | OFlags::NONBLOCK);
+        // SAFETY: it only sets a timer. The command shares those flags, and could make the call block after all.
+        unsafe { libc::alarm(1) };
+        let result = rustix::net::connect(socket, address);
+        // SAFETY: as above.
+        unsafe { libc::alarm(0) };
+        let _ = fcntl_setfl(socket, flags);
+        match result {
+            Err(Errno::INPROGRESS | Errno::ALREADY) if !flags.contains(OFlags::NONBLOCK) => {
+                self.waiting.push(connection)
+            }
+            result => self.reply(connection.call, result, 0),
         }
+    }
+
+    fn is_awaited(&self, mut call: u64) -> bool {
+        self.control(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut call)
     }
 
     fn reply(&self, id: u64, result: Result<(), Errno>, flags: u32) {
@@ -151,35 +201,4 @@ impl Gate {
         // SAFETY: each request is given the structure that seccomp_unotify(2) names for it.
         unsafe { libc::ioctl(self.listener.as_raw_fd(), request, std::ptr::from_mut(argument)) == 0 }
     }
-}
-
-impl AsFd for Gate {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.listener.as_fd()
-    }
-}
-
-/// With zeros after it, so that one that is too short for its family is still judged.
-fn address_in(thread: u32, pointer: u64, length: u32) -> Option<SocketAddrAny> {
-    let mut words = [0u64; size_of::<SocketAddrStorage>() / 8];
-    // SAFETY: any bytes make valid words.
-    let (_, bytes, _) = unsafe { words.align_to_mut::<u8>() };
-    let size = bytes.len() as u32;
-    read_memory(thread, pointer, bytes.get_mut(..length as usize)?).then_some(())?;
-    // SAFETY: the words are as large and as aligned as any address.
-    Some(unsafe { SocketAddrAny::read(words.as_ptr().cast(), size) })
-}
-
-fn read_memory(thread: u32, pointer: u64, into: &mut [u8]) -> bool {
-    let here = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
-    let there = libc::iovec { iov_base: pointer as *mut _, ..here };
-    // SAFETY: only `into` is written, and the kernel checks the other address.
-    unsafe { libc::process_vm_readv(thread as i32, &here, 1, &there, 1, 0) == into.len() as isize }
-}
-
-fn descriptor_of(thread: u32, descriptor: i32) -> Option<OwnedFd> {
-    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
-    let process = status.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:\t"))?;
-    let process = pidfd_open(Pid::from_raw(str::from_utf8(process).ok()?.parse().ok()?)?, PidfdFlags::empty()).ok()?;
-    pidfd_getfd(process, descriptor, PidfdGetfdFlags::empty()).ok()
 }

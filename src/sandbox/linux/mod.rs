@@ -6,6 +6,7 @@ mod filters;
 mod gate;
 mod mounts;
 mod rules;
+mod thread;
 
 use std::{
     fs, io,
@@ -105,7 +106,7 @@ pub fn confine_parser() -> io::Result<()> {
 }
 
 pub fn try_confinement() -> io::Result<Abilities> {
-    let (reads_memory, takes_sockets) = gate::try_reaching_a_child();
+    let (reads_memory, takes_sockets) = thread::try_reaching_a_child();
     let namespaces = mounts::isolate(&Confinement::default(), "/".as_ref()).is_ok();
     let abi = restrict(&Confinement { network: true, ..Confinement::default() }, None)?;
     let address_guard = match gate::install() {
@@ -114,8 +115,6 @@ pub fn try_confinement() -> io::Result<Abilities> {
         _ => AddressGuard::None,
     };
     let gaps = [
-        (address_guard == AddressGuard::None, "reach cloud metadata"),
-        (address_guard == AddressGuard::Checks, "reach cloud metadata with a program made to evade the check"),
         (abi < ABI::V3 && !namespaces, "truncate this user's files (mended in Linux 6.2)"),
         (abi < ABI::V6, "signal this user's processes (mended in Linux 6.12)"),
         (
