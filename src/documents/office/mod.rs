@@ -3,6 +3,7 @@
 mod asides;
 mod binary;
 mod cell_formats;
+mod clock_formats;
 mod look;
 mod markup;
 mod number_formats;
@@ -59,6 +60,6 @@ pub fn markdown(bytes: &[u8]) -> Result<String, DocumentError> {
         _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
         _ => damaged(error),
     })?;
-    let text = cell_formats::with_looks(&number_formats::tidied(&text));
+    let text = cell_formats::with_looks(&clock_formats::as_times(&number_formats::tidied(&text)));
     Ok(look::with_exponents(&stand_ins.exchange_back(&[notes, vec![text], asides].concat().join("\n\n"))))
 }

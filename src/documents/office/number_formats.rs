@@ -13,7 +13,7 @@ const ALL_DECIMALS: usize = 330;
 /// More would show the error of a subtraction.
 const KEPT_DECIMALS: usize = 6;
 /// Those that a workbook need not spell out, and that round.
-const BUILT_IN: [(usize, &str); 14] = [
+const BUILT_IN: [(usize, &str); 15] = [
     (1, "0"),
     (2, "0.00"),
     (3, "#,##0"),
@@ -27,6 +27,7 @@ const BUILT_IN: [(usize, &str); 14] = [
     (38, "#,##0;(#,##0)"),
     (39, "#,##0.00;(#,##0.00)"),
     (40, "#,##0.00;(#,##0.00)"),
+    (47, "mm:ss.0"),
     (48, "##0.0E+0"),
 ];
 
@@ -57,7 +58,9 @@ fn with_more_decimals(code: &str) -> String {
     if pattern!(r"0/\d").is_match(&outline(code)) {
         return "General".to_owned();
     }
-    sections(code).into_iter().map(|section| lengthened(&section).unwrap_or(section)).collect::<Vec<_>>().join(";")
+    let exact =
+        |section: String| super::clock_formats::as_days(&section).or_else(|| lengthened(&section)).unwrap_or(section);
+    sections(code).into_iter().map(exact).collect::<Vec<_>>().join(";")
 }
 
 /// `None` for a date or a text. The digits may be in groups, as a telephone number's are.
