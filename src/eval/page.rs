@@ -2,7 +2,7 @@
 
 use std::{io, path::Path};
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::{EvalError, stats::Estimate, write_whole};
 
@@ -13,29 +13,29 @@ pub fn write(
     body: impl FnOnce(&mut dyn io::Write) -> io::Result<()>,
 ) -> Result<(), EvalError> {
     let head = html! {
-        (DOCTYPE) (PreEscaped("<html lang=en>"))
+        (DOCTYPE) (Html::from_already_escaped_const("<html lang=en>"))
         meta charset="utf-8";
         meta name="viewport" content="width=device-width, initial-scale=1";
         meta http-equiv="content-security-policy" content="default-src 'none'; style-src 'unsafe-inline'";
         title { (title) }
-        style { (PreEscaped(include_str!("page.css"))) }
+        style { (Html::from_already_escaped_const(include_str!("page.css"))) }
         h1 { (title) }
     };
-    write_whole(path, |file| file.write_all(head.0.as_bytes()).and_then(|()| body(file)))
+    write_whole(path, |file| file.write_all(head.into_string().as_bytes()).and_then(|()| body(file)))
 }
 
-pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a String, &'a String)>) -> Markup {
+pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a String, &'a String)>) -> Html {
     html! { dl { @for (name, value) in facts { dt { (name) } dd { (value) } } } }
 }
 
 /// A share, with its interval as a line.
-pub fn bar(Estimate { value, low, high }: Estimate) -> Markup {
+pub fn bar(Estimate { value, low, high }: Estimate) -> Html {
     let at = |share: f64| format!("{:.1}%", 100.0 * share);
     html! { svg.bar aria-hidden="true" { rect width=(at(value)) height="100%" {} line x1=(at(low)) x2=(at(high)) y1="50%" y2="50%" {} } }
 }
 
 /// One or two named series of shares, at the steps that count up from `first`.
-pub fn curve(first: usize, axis: &str, series: &[(&str, Vec<f64>)]) -> Markup {
+pub fn curve(first: usize, axis: &str, series: &[(&str, Vec<f64>)]) -> Html {
     let steps = series.iter().map(|(_, values)| values.len()).max().unwrap_or_default();
     let (x, y) = (|at: usize| 50.0 + 460.0 * at as f64 / (steps.max(2) - 1) as f64, |share: f64| 190.0 - 180.0 * share);
     let points = |values: &[f64]| {

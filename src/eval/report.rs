@@ -1,6 +1,6 @@
 //! `report.html`.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::{Class, EvalError, Store, Summary, page, record::Record, stats::Estimate, task::text_of};
 use crate::{message::answer, text::excerpt};
@@ -10,14 +10,14 @@ pub fn write(store: &Store, summary: &Summary) -> Result<(), EvalError> {
         store.manifest.metadata.get(field).and_then(|name| name.as_str()?.rsplit('/').next()).unwrap_or_default()
     };
     page::write(&store.folder.join("report.html"), &format!("{} on {}", named("model"), named("dataset")), |file| {
-        file.write_all(figures(store, summary).0.as_bytes())?;
+        file.write_all(figures(store, summary).into_string().as_bytes())?;
         write!(file, "<h2>Rollouts</h2><table><tr><th>Question<th>Reference<th>Answer<th>Result<th>Tokens<th>Seconds")?;
-        store.marks().try_for_each(|mark| file.write_all(row(&store.record(mark)?).0.as_bytes()))?;
+        store.marks().try_for_each(|mark| file.write_all(row(&store.record(mark)?).into_string().as_bytes()))?;
         writeln!(file, "</table>")
     })
 }
 
-fn figures(store: &Store, summary: &Summary) -> Markup {
+fn figures(store: &Store, summary: &Summary) -> Html {
     let values = |estimates: &[Estimate]| estimates.iter().map(|estimate| estimate.value).collect();
     let exactly = |value| Estimate { value, low: value, high: value };
     html! {
@@ -42,7 +42,7 @@ fn figures(store: &Store, summary: &Summary) -> Markup {
     }
 }
 
-fn row(record: &Record) -> Markup {
+fn row(record: &Record) -> Html {
     let tone = if matches!(record.class, Class::Correct | Class::Wrong) { record.class.name() } else { "other" };
     html! { tr {
         td { (excerpt(&record.question, 200)) small { (record.question_id) ", rollout " (record.rollout_idx) } }

@@ -85,6 +85,6 @@ pub fn write(
         }
     };
     page::write(path, &format!("Tuning {}", file.file_name().unwrap_or_default().display()), |page| {
-        page.write_all(body.0.as_bytes())
+        page.write_all(body.into_string().as_bytes())
     })
 }
