@@ -9,7 +9,7 @@ use axum::{
 use futures_util::StreamExt;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
-    time::timeout,
+    time::{Instant, timeout, timeout_at},
 };
 
 use super::ApiError;
@@ -22,6 +22,7 @@ const PARSING_BYTES: usize = 128 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// A client that stalls must not keep its room.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const LONGEST_ARRIVAL: Duration = Duration::from_mins(15);
 
 /// Kept until the body has been parsed, and what was made of it is counted elsewhere or gone.
 pub struct Room {
@@ -40,13 +41,16 @@ impl Room {
 pub async fn read_body(body: Body, limit: usize) -> Result<(Bytes, Room), ApiError> {
     let too_large =
         || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} MiB", limit >> 20));
-    let stalled = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body stalled for a minute");
+    let stalled = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body stalled for a minute, or took over 15");
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
     // A slow client holds only what it has sent. One that is refused is still heard out, so that it sees the refusal.
     let (mut stream, mut size, mut kept) = (body.into_data_stream(), 0, Some(Arrived::default()));
-    while let Some(chunk) = timeout(LONGEST_SILENCE, stream.next()).await.map_err(stalled)? {
+    let deadline = Instant::now() + LONGEST_ARRIVAL;
+    while let Some(chunk) =
+        timeout_at(deadline.min(Instant::now() + LONGEST_SILENCE), stream.next()).await.map_err(stalled)?
+    {
         let chunk = chunk
             .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, format!("the body could not be read: {error}")))?;
         size += chunk.len();

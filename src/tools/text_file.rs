@@ -77,6 +77,24 @@ pub fn rewrite(
     Ok(before)
 }
 
+/// Refuses to replace a whole file that has keys, which the model has not seen and so would drop.
+pub async fn spare_unseen(arguments: &Object, context: &Arc<ToolContext>) -> Result<(), ToolError> {
+    let masks = context.masks().await?;
+    let is_whole = !masks.is_empty() && ["content", "file_text"].iter().any(|name| arguments.contains_key(*name));
+    let Some(path) = arguments.get("path").and_then(Value::as_str).filter(|_| is_whole) else { return Ok(()) };
+    let path = path.to_owned();
+    let check = move |context: &ToolContext, _: &CancellationToken| {
+        let content = load(&context.workspace.locate(&path, Intent::Write)?).unwrap_or_default();
+        match masks.hides_part_of(&UTF_8.decode(&content).0) {
+            true => mistake(format!(
+                "`{path}` has keys that you cannot see. Change single lines, and do not replace or delete it."
+            )),
+            false => Ok(()),
+        }
+    };
+    context.blocking(check).await
+}
+
 /// Refuses a change that would put the placeholder which the model saw in the place of a real key.
 pub async fn spare_keys(arguments: &Object, context: &Arc<ToolContext>) -> Result<(), ToolError> {
     let has_a_placeholder = arguments.values().filter_map(Value::as_str).any(|it| it.contains(Secret::PLACEHOLDER));

@@ -137,6 +137,7 @@ impl Toolbox {
         }
         if tool.effect == Effect::Writes && !tool.is_remote {
             text_file::spare_keys(&arguments, context).await?;
+            text_file::spare_unseen(&arguments, context).await?;
         }
         let is_batch = |(name, value): &(&String, &Value)| value.is_array() && tool.schema_of(name)["type"] == "string";
         match arguments.iter().find(is_batch).filter(|_| tool.only_reads() && !tool.is_remote) {

@@ -94,6 +94,18 @@ print(brief.connect_ex(full.getsockname()))";
 }
 
 #[test]
+fn a_waiting_connection_goes_on_after_a_signal_that_restarts_calls() {
+    let (rhea, _, _listeners) = two_hosts();
+    let script = "import socket, subprocess, time
+full = socket.create_server(('127.0.0.1', 0), backlog=0)
+first = socket.create_connection(full.getsockname())
+shell = subprocess.Popen(['bash', '-c', 'sleep .2 & exec 3<>/dev/tcp/%s/%d' % full.getsockname()])
+time.sleep(0.7); full.accept()
+print('ended', shell.wait())";
+    has(&python(&rhea, script), "ended 0");
+}
+
+#[test]
 fn a_cloud_gets_the_guard_unasked() {
     let filters = |it: Setup| it.start().result(bash("grep Seccomp_filters /proc/self/status"));
     let in_a_cloud = || setup().env("AWS_EXECUTION_ENV", "AWS_ECS_FARGATE");

@@ -168,10 +168,14 @@ fn the_signs_of_tex_bitmap_fonts_are_told_by_their_measures() {
         (r"Take $\{1\}$ or $\beta$ and $\epsilon$.", "Take {1} or β and ϵ."),
         (r"Type \verb+a_b{c}<d+ at 5\textperthousand.", "Type a_b{c}<d at 5‰."),
         (r"\fontencoding{T1}\selectfont \L\'od\'z and \oe{}uvre cost \{3\}.", "Łódź and œuvre cost {3}."),
+        (r"Call \verb+f('a')+ now.", "Call f('a') now."),
     ];
     let result = typeset(&format!(r"{BITMAPS}\usepackage{{amssymb}}"), &cases.map(|(tex, _)| tex).join("\n\n"));
     cases.iter().for_each(|(_, text)| has(&result, text));
     lacks(&result, "may be wrong");
+    let as_dingbats = r"\immediate\pdfobj stream{begincmap 1 begincodespacerange <00> <FF> endcodespacerange
+        1 beginbfchar <65> <2761> endbfchar endcmap}\pdffontattr\font{/ToUnicode \the\pdflastobj\space 0 R}";
+    has(&typeset(BITMAPS, &format!("{as_dingbats} Seven geese")), "Seven geese");
     has(&typeset(BITMAPS, r"In Cyrillic: \font\other=wncyr10 \other Moskva"), "signs on this page may be wrong");
 }
 

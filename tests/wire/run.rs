@@ -247,6 +247,7 @@ fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
         bash("grep -a stripe app/.env.local | cut -d= -f2; cat .env.example"),
         call("Write", json!({"path": "new", "content": "DB_PASSWORD=[redacted from .env]"})),
         bash("echo 'DB_PASSWORD=[redacted from .env]' > app/.env.local"),
+        call("Write", json!({"path": "app/.env.local", "content": "DEBUG=1", "overwrite": true})),
         say("x"),
     ];
     it.run("run Look", steps).exits(0);
@@ -255,7 +256,8 @@ fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
     has(&results[0], "DB_PASSWORD=[redacted from .env]");
     has(&results[2], "\"[redacted from .env]\"");
     has(&results[2], "DB_PASSWORD=anything");
-    results[3..].iter().for_each(|result| has(result, "stands for a key"));
+    results[3..5].iter().for_each(|result| has(result, "stands for a key"));
+    has(&results[5], "keys that you cannot see");
     assert_eq!(std::fs::read(it.home.join("workspace/app/.env.local")).unwrap(), text);
 }
 

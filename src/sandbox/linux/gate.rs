@@ -29,6 +29,8 @@ use crate::sandbox::{addresses::Blocked, protocol};
 
 /// How soon a waiting call learns of a signal or of its time limit.
 const TICK: Duration = Duration::from_millis(20);
+/// The kernel turns this into `EINTR`, or makes the call again, as the signal's handler asks.
+const ERESTARTSYS: i32 = 512;
 const AF_SMC: i32 = 43;
 const IPPROTO_SMC: i32 = 256;
 /// The kernel then switches straight to the supervisor, which leaves a signal less time to cut the call short.
@@ -79,6 +81,14 @@ struct Connection {
     address: SocketAddrAny,
     /// From `SO_SNDTIMEO`.
     deadline: Option<Instant>,
+    had_a_signal: bool,
+}
+
+impl Connection {
+    /// One that lasts from tick to tick, since one that is meant for another thread is soon taken.
+    fn meets_a_signal(&mut self) -> bool {
+        std::mem::replace(&mut self.had_a_signal, self.caller.has_a_signal()) && self.had_a_signal
+    }
 }
 
 enum Verdict {
@@ -116,13 +126,17 @@ impl Gate {
         if is_a_tick {
             self.last_tick = Instant::now();
         }
-        for (connection, event) in std::mem::take(&mut self.waiting).into_iter().zip(&events[1..]) {
+        for (mut connection, event) in std::mem::take(&mut self.waiting).into_iter().zip(&events[1..]) {
             match event.is_empty() {
                 false => self.advance(connection),
                 true if !is_a_tick => self.waiting.push(connection),
                 true if !self.is_awaited(connection.call) => {}
                 // As in the kernel, the connection goes on after these.
-                true if connection.caller.has_a_signal() => self.reply(connection.call, Err(Errno::INTR), 0),
+                true if connection.meets_a_signal() => {
+                    let error =
+                        if connection.deadline.is_some() { Errno::INTR } else { Errno::from_raw_os_error(ERESTARTSYS) };
+                    self.reply(connection.call, Err(error), 0)
+                }
                 true if connection.deadline.is_some_and(|end| end <= self.last_tick) => {
                     self.reply(connection.call, Err(Errno::INPROGRESS), 0)
                 }
@@ -165,7 +179,7 @@ impl Gate {
         };
         let patience = sockopt::socket_timeout(&socket, sockopt::Timeout::Send).ok().flatten();
         let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
-        Verdict::Connect(Connection { call: call.id, caller, socket, address, deadline })
+        Verdict::Connect(Connection { call: call.id, caller, socket, address, deadline, had_a_signal: false })
     }
 
     /// Begins the connection, or gives its result.

@@ -8,39 +8,34 @@ use crate::{config::dotenv, text::pattern};
 
 /// Texts to hide, each with what is shown in its place.
 pub fn masks(text: &str) -> Vec<(String, String)> {
-    let mut masks = Vec::new();
     let everywhere = |secret: &str| (secret.to_owned(), PLACEHOLDER.to_owned());
-    let mut is_in_a_private_key = false;
+    let private_keys = pattern!(r"PRIVATE KEY-----((?:\s|\\n|[A-Za-z0-9+/=])+)-----END").captures_iter(text);
+    let their_lines = private_keys.flat_map(|key| Some(pattern!("[A-Za-z0-9+/]{40,}").find_iter(key.get(1)?.as_str())));
+    let mut masks: Vec<_> = their_lines.flatten().map(|line| everywhere(line.as_str())).collect();
+    // Line by line, so that one in another syntax spoils no other.
     for line in text.lines().map(|line| line.trim_start_matches(['#', ' ', '\t']).trim_end()) {
-        is_in_a_private_key =
-            (is_in_a_private_key || line.contains("PRIVATE KEY-----")) && !line.starts_with("-----END");
-        if is_in_a_private_key {
-            masks.extend(pattern!("[A-Za-z0-9+/]{40,}").find_iter(line).map(|run| everywhere(run.as_str())));
-            is_in_a_private_key = !line.contains("-----END");
-        }
-        // Line by line, so that one in another syntax spoils no other.
         let Some((name, value)) = dotenv::parse(line).ok().and_then(|all| all.into_iter().next()) else { continue };
-        let (secrets, (start, rest)) = (secrets_in(&name, &value), line.split_once('=').unwrap_or_default());
-        let shown = secrets.iter().fold(rest.to_owned(), |shown, secret| shown.replace(secret, PLACEHOLDER));
-        masks.extend((shown != rest).then(|| (line.to_owned(), format!("{start}={shown}"))));
-        masks.extend(secrets.into_iter().filter(|secret| is_unmistakable(secret, &name)).map(everywhere));
+        let secrets = secrets_in(&name, &value);
+        if secrets.is_empty() {
+            continue;
+        }
+        let hidden =
+            |text: &str| secrets.iter().fold(text.to_owned(), |shown, secret| shown.replace(secret, PLACEHOLDER));
+        let (start, rest) = line.split_once('=').unwrap_or_default();
+        masks.push((line.to_owned(), format!("{start}={}", hidden(rest))));
+        // As `env` prints it, or a program its URL.
+        let label = if secrets == [&value] { format!("{name}=") } else { String::new() };
+        masks.push((format!("{label}{value}"), format!("{label}{}", hidden(&value))));
+        masks.extend(secrets.iter().copied().filter(|secret| is_unmistakable(secret, &name)).map(everywhere));
     }
     masks
 }
 
 fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
-    let is_a_key =
-        pattern!("(^|_)((API|ACCESS)?KEYS?|TOKEN|SECRET|CREDENTIALS?|AUTH|DSN|WEBHOOK(_URL)?)(_BASE|_JSON|_[0-9]+)?$");
-    let least = if is_a_password(name) {
-        4
-    } else if is_a_key.is_match(name) {
-        16
-    } else {
-        usize::MAX
-    };
-    let is_a_stand_in = pattern!(r"^\$\{?[A-Za-z_]+\}?$|^<.*>$|(?i)your[-_ ]|change[-_ ]?me|xxxx").is_match(value);
-    let is_a_path = pattern!(r"^(~|\.\.?)/|^/?([a-z0-9_.-]+/)+[A-Za-z0-9_.-]+$").is_match(value);
-    if value.len() >= least && !is_a_stand_in && !is_a_path {
+    let is_a_stand_in = pattern!(r"^\$([A-Z_]+|\{\w+\})$|^<.*>$|(?i)your[-_ ]|change[-_ ]?me|xxxx").is_match(value);
+    let is_a_switch_or_an_amount = pattern!(r"(?i)^(true|false|none|null|\d{1,5}|\d+\.\d+)$").is_match(value);
+    let is_a_path = pattern!(r"^(~|\.\.?)/|^/?([a-z0-9_.-]+/)+[\w.-]+$").is_match(value) && !has_a_random_run(value);
+    if !(is_a_stand_in || is_a_switch_or_an_amount || is_a_path) && is_secret_by_name(name, value) {
         return vec![value];
     }
     let within = pattern!(
@@ -49,23 +44,38 @@ fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     within.captures_iter(value).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect()
 }
 
+fn is_secret_by_name(name: &str, value: &str) -> bool {
+    let ends_as_a_key =
+        pattern!("(^|_)((API|ACCESS)?KEYS?|TOKEN|SECRET|CREDENTIALS?|AUTH|DSN|WEBHOOK(_URL)?)(_BASE|_JSON)?$");
+    let mentions_a_key = pattern!("(^|_)(KEY|TOKEN|SECRET|PASSWORD|PAT)[0-9]*(_|$)").is_match(name)
+        && !pattern!("PUBLIC|_(ID|ADDRESS|HOST|URL|FILE|PATH|NAME)$").is_match(name);
+    // A table's or a cache's key is a name.
+    let is_a_name = is_made_of_words(value) && !pattern!("SECRET|API|ACCESS|TOKEN|CRYPT").is_match(name);
+    (is_a_password(name) && value.len() >= 4)
+        || (ends_as_a_key.is_match(name) && value.len() >= 16 && !is_a_name)
+        || (mentions_a_key && has_a_random_run(value))
+}
+
 fn is_a_password(name: &str) -> bool {
     pattern!("PASSWORD$|(^|_)(PASS|PASSWD|PASSPHRASE)$|_PWD$").is_match(name)
 }
 
 fn is_unmistakable(secret: &str, name: &str) -> bool {
-    let has = |text: &str, kind: fn(&u8) -> bool| text.as_bytes().iter().any(kind);
-    let is_mixed = |text: &str| {
-        [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit]
-            .into_iter()
-            .filter(|kind| has(text, *kind))
-            .count()
-            > 1
-    };
-    let mut long_runs = pattern!("[A-Za-z0-9]{20,}|^[A-Za-z0-9+/=_-]{32,}$").find_iter(secret);
-    let is_a_strong_password =
-        is_a_password(name) && secret.len() >= 12 && is_mixed(secret) && has(secret, u8::is_ascii_digit);
-    is_a_strong_password || long_runs.any(|run| is_mixed(run.as_str()))
+    let least = if is_a_password(name) { 12 } else { 32 };
+    has_a_random_run(secret) || (secret.len() >= least && is_mixed(secret) && !is_made_of_words(secret))
+}
+
+fn has_a_random_run(text: &str) -> bool {
+    pattern!("[A-Za-z0-9]{20,}").find_iter(text).any(|run| is_mixed(run.as_str()))
+}
+
+fn is_mixed(text: &str) -> bool {
+    let kinds = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
+    kinds.into_iter().filter(|kind| text.as_bytes().iter().any(kind)).count() > 1
+}
+
+fn is_made_of_words(text: &str) -> bool {
+    pattern!(r"^[A-Za-z][a-z]*([_.: -]([A-Za-z]?[a-z]*[0-9]{0,4}))+$").is_match(text)
 }
 
 #[cfg(test)]
@@ -89,19 +99,29 @@ mod tests {
             ("# DB_PASS=Tr0ub,4dor", "# DB_PASS=*"),
             ("DB=postgres://me:p@ss@db/x", "DB=postgres://me:*@db/x"),
             ("STORE=AccountName=a;AccountKey=q83vEjRW==;Suffix=b", "STORE=AccountName=a;AccountKey=*;Suffix=b"),
+            ("OPENAI_API_KEY_PROD=8f14e45fceea167a5a36dedd4bea2543", "OPENAI_API_KEY_PROD=*"),
+            ("SECRET_KEY=ab3/def6hij9klm2nop5qrs8tuv1wxy", "SECRET_KEY=*"),
+            ("R_PASSWORD=$ecretPass", "R_PASSWORD=*"),
             (&pem, &pem.replace(body, "*")),
         ] {
             assert_eq!(shown(line, line), expected);
         }
+        let file = "export SMTP_PASS=hunter2x # ours\nURL='postgres://me:hunter3@db'";
+        assert_eq!(shown(file, "SMTP_PASS=hunter2x at postgres://me:hunter3@db"), "SMTP_PASS=* at postgres://me:*@db");
     }
 
     #[test]
     fn data_is_left_alone() {
         let data = "TOKENIZER=NousResearch/Llama-2-7b-hf\nKEYCLOAK_HOST=authentication.dev1.example.com\n\
                     S3_KEY=datasets/2024/measurements.csv\nSSH_PRIVATE_KEY=keys/id_ed25519\nSORT_KEY=created_at_2024\n\
-                    OPENAI_API_KEY=your_openai_api_key_here\nPASSWORD=${OTHER}\nPWD=/home/me";
+                    OPENAI_API_KEY=your_openai_api_key_here\nPASSWORD=${OTHER}\nPWD=/home/me\nREQUIRE_PASSWORD=false\n\
+                    LOW_PASS=0.25\nCACHE_KEY=experiment_2024_classification_v2\n# No PRIVATE KEY----- here\n\
+                    COMMIT=8f14e45fceea167a5a36dedd4bea25438f14e45f";
         assert_eq!(shown(data, data), data);
-        let elsewhere = "912345678,0.123456789 postgres";
-        assert_eq!(shown("DB_PASSWORD=12345678\nPGPASSWORD=postgres", elsewhere), elsewhere);
+        let elsewhere = "912345678,0.123456789 postgres my_project_2024 MAIL_PASSWORD=testing PASSWORD=test_password()";
+        assert_eq!(
+            shown("DB_PASSWORD=12345678\nPGPASSWORD=postgres\nPASSWORD=test\nA_PASS=my_project_2024", elsewhere),
+            elsewhere
+        );
     }
 }

@@ -17,8 +17,8 @@ const PLACEHOLDER: &str = "[redacted from .env]";
 /// The search goes level by level, so these are the names nearest the top.
 const MAX_NAMES: usize = 20_000;
 const MAX_FILE_BYTES: u64 = 256 << 10;
-/// Every result is searched for each. A key takes up to two.
-const MAX_MASKS: usize = 2000;
+/// Every result is searched for each. A key takes up to three.
+const MAX_MASKS: usize = 3000;
 const PACKAGES: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
 
 /// Texts to hide, each with what is shown in its place.
@@ -48,20 +48,34 @@ impl Masks {
         masks.truncate(MAX_MASKS);
         // One may be a part of another.
         masks.sort_by_key(|(secret, _)| Reverse(secret.len()));
+        masks.dedup();
         Self(masks)
     }
 
     pub fn apply(&self, text: &mut String) {
         for (secret, shown) in &self.0 {
-            if text.contains(secret) {
-                *text = text.replace(secret, shown);
+            let mut rebuilt = (String::new(), 0);
+            for at in places(text, secret, shown) {
+                rebuilt.0.extend([&text[rebuilt.1..at], shown]);
+                rebuilt.1 = at + secret.len();
+            }
+            if let (start, done @ 1..) = rebuilt {
+                *text = start + &text[done..];
             }
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn hides_part_of(&self, text: &str) -> bool {
+        self.0.iter().any(|(secret, shown)| places(text, secret, shown).next().is_some())
+    }
+
     /// Refuses a call that may put the placeholder which the model saw in the place of a real key.
     pub fn spare_from(&self, arguments: &Object) -> Result<(), ToolError> {
-        if self.0.is_empty() || !to_json(arguments).contains(PLACEHOLDER) {
+        if self.is_empty() || !to_json(arguments).contains(PLACEHOLDER) {
             return Ok(());
         }
         mistake(format!(
@@ -69,6 +83,14 @@ impl Masks {
              rest without quoting them."
         ))
     }
+}
+
+/// A line or a URL counts only as a whole, and not within a longer word.
+fn places(text: &str, secret: &str, shown: &str) -> impl Iterator<Item = usize> {
+    let is_in_a_word = |character: char| character.is_alphanumeric() || character == '_';
+    let stands_alone =
+        move |at: usize| !text[..at].ends_with(is_in_a_word) && !text[at + secret.len()..].starts_with(is_in_a_word);
+    text.match_indices(secret).map(|(at, _)| at).filter(move |at| shown == PLACEHOLDER || stands_alone(*at))
 }
 
 /// A template holds stand-ins, which the model may need to copy.

@@ -12,7 +12,8 @@ const OT1: Stretches =
     &[(0, "ΓΔΘΛΞΠΣΥΦΨΩﬀﬁﬂﬃﬄıȷ`´ˇ˘¯˚¸ßæœøÆŒØ\u{337}!”#$%&’"), (0x3C, "¡=¿"), (0x5C, "“]ˆ˙‘"), (0x7B, "–—˝˜¨")];
 const OT1_ITALIC: Stretches = &[(0x24, "£")];
 const OT1_CAPITALS: Stretches = &[(0x0B, "↑↓'¡¿"), (0x3C, "<=>")];
-const OT1_TYPEWRITER: Stretches = &[(0x0B, "↑↓'¡¿"), (0x20, " !\""), (0x3C, "<=>"), (0x5C, r"\]^_"), (0x7B, "{|}~")];
+const OT1_TYPEWRITER: Stretches =
+    &[(0x0B, "↑↓'¡¿"), (0x20, " !\""), (0x27, "'"), (0x3C, "<=>"), (0x5C, r"\]^_`"), (0x7B, "{|}~")];
 const T1: Stretches = &[
     (0, "`´ˆ˜¨˝˚ˇ˘¯˙¸˛‚‹›“”„«»–—\u{200C}0ıȷﬀﬁﬂﬃﬄ"),
     (0x27, "’"),
@@ -23,6 +24,8 @@ const T1: Stretches = &[
     (0xF7, "œ"),
     (0xFF, "ß"),
 ];
+/// As they were typed, so that code still runs.
+const T1_TYPEWRITER: Stretches = &[(0x27, "'"), (0x60, "`")];
 /// The signs that go with T1.
 const TS1: Stretches = &[
     (0, "`´ˆ˜¨˝˚ˇ˘¯˙¸˛‚����„��––\u{200C}←→⁀⁀⁀⁀�\u{200C}␢"),
@@ -69,6 +72,7 @@ pub fn character(encoding: &str, code: u8) -> char {
         "OT1-capitals" => (OT1_CAPITALS, OT1),
         "OT1-typewriter" => (OT1_TYPEWRITER, OT1),
         "T1" => (&[], T1),
+        "T1-typewriter" => (T1_TYPEWRITER, T1),
         "TS1" => (&[], TS1),
         "OML" => (&[], OML),
         "OMS" => (&[], OMS),

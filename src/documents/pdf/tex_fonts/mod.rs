@@ -74,7 +74,10 @@ impl TexFonts {
         let (Glyph::Type3(glyph), Ok(code)) = (glyph, u8::try_from(glyph.char_code())) else { return None };
         // Ghostscript names each bitmap after its code, whatever it shows.
         let said = glyph.as_unicode();
-        if said.as_ref().is_some_and(|it| *it != BfString::Char(code.into())) {
+        let is_its_code = said == Some(BfString::Char(code.into()));
+        // pdfTeX's names, such as `a97`, are also those of Zapf's dingbats, and a converter may have taken them so.
+        let is_misread = matches!(said, Some(BfString::Char('\u{2460}'..='\u{27BF}')));
+        if said.is_some() && !is_its_code && !is_misread {
             return None;
         }
         let key = glyph.cache_key() ^ u128::from(code);
@@ -83,7 +86,7 @@ impl TexFonts {
             glyph.interpret(&mut ink, Affine::IDENTITY, Affine::IDENTITY, paint);
             let (Ink(bitmap), width) = (ink, glyph.advance_width().unwrap_or_default().into());
             let fits = FAMILIES.iter().map(|family| family.fit(code, width, bitmap.as_ref()?)).collect();
-            let guess = if said.is_some() { code.into() } else { encodings::character(encodings::LIKELIEST, code) };
+            let guess = if is_its_code { code.into() } else { encodings::character(encodings::LIKELIEST, code) };
             Measured { code, ink: bitmap.map(|it| it.area), guess, fits }
         });
         (said.is_none() || measured.ink.is_some()).then_some(key)
