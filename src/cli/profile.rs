@@ -13,7 +13,7 @@ use crate::{
     agent::profile::{self, BUILT_IN, Profile, Profiles},
     config::Settings,
     runs::equipment,
-    sandbox::{self, Sandboxes},
+    sandbox::Sandboxes,
     tools::{Additions, Catalogue, Selection},
 };
 
@@ -73,16 +73,7 @@ impl Command {
 
 /// No command is run, so none needs confining.
 pub(super) async fn catalogue(settings: &Arc<Settings>, mcp_config: &[PathBuf]) -> Result<Catalogue> {
-    let limits = sandbox::Limits { memory_mib: None, tasks: 0 };
-    let options = sandbox::Options {
-        confine: false,
-        network: crate::config::Network::On,
-        blocked: Default::default(),
-        passed_variables: vec![],
-        own_ports: vec![],
-        limits,
-    };
-    let (sandboxes, web) = (Sandboxes::new(options, Arc::default()), Arc::new(crate::web::Web::new(settings, false)));
+    let (sandboxes, web) = (Sandboxes::unconfined(), Arc::new(crate::web::Web::new(settings, false)));
     let mut additions = Additions::default();
     equipment::add_remote_tools(mcp_config, &mut additions).await?;
     Ok(Catalogue::new(Selection::ProfilesAnd(Vec::new()), &sandboxes, &web, additions)?)

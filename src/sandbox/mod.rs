@@ -151,6 +151,19 @@ impl Sandboxes {
         }
     }
 
+    /// For looking at tools without running any command.
+    pub fn unconfined() -> Self {
+        let options = Options {
+            confine: false,
+            network: Network::On,
+            blocked: Blocked::default(),
+            passed_variables: Vec::new(),
+            own_ports: Vec::new(),
+            limits: Limits { memory_mib: None, tasks: 0 },
+        };
+        Self::new(options, Arc::default())
+    }
+
     pub fn can_run_commands(&self) -> bool {
         self.abilities.level != Level::Unavailable
     }

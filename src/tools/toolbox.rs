@@ -246,7 +246,7 @@ mod tests {
     use super::*;
     use crate::{
         config::{Folders, Settings},
-        sandbox::{self, Sandboxes},
+        sandbox::Sandboxes,
         workspace::Workspace,
     };
 
@@ -271,19 +271,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_comes_back_as_a_broken_tool() {
-        let limits = sandbox::Limits { memory_mib: None, tasks: 0 };
-        let options = sandbox::Options {
-            confine: false,
-            network: crate::config::Network::On,
-            blocked: Default::default(),
-            passed_variables: vec![],
-            own_ports: vec![],
-            limits,
-        };
         let workspace = Workspace::new(Folders::new("/".into(), "/".into(), "/".into()), Arc::default());
         let settings = Arc::new(Settings::load("/".as_ref()).unwrap());
-        let context =
-            Arc::new(ToolContext::new(workspace, Arc::new(Sandboxes::new(options, Arc::default())), settings));
+        let context = Arc::new(ToolContext::new(workspace, Arc::new(Sandboxes::unconfined()), settings));
         let toolbox = Toolbox::new(vec![Arc::new(Offered::new(Faulty))], "");
         for off_runtime in [false, true] {
             let arguments = Object::from_iter([("off_runtime".to_owned(), off_runtime.into())]);
