@@ -3,6 +3,7 @@
 mod commands;
 pub mod dotenv;
 mod flags;
+pub mod fragments;
 mod helper;
 pub mod literesearcher;
 mod pattern;

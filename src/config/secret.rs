@@ -2,8 +2,7 @@ use std::fmt;
 
 use subtle::ConstantTimeEq;
 
-/// A cut through a key leaves its start or its end. Less than this is mostly a prefix that all of a provider's share.
-const LEAST_FRAGMENT: usize = 16;
+use super::fragments;
 
 /// A key. It has no `Display`, and its `Debug` hides it.
 #[derive(Clone)]
@@ -37,20 +36,7 @@ impl Secret {
 
     /// For text that may have been cut, once every whole key is out of it.
     pub fn redact_fragments(&self, text: &mut String) {
-        let key = self.0.as_str();
-        // The start of a URL is no secret.
-        if key.len() <= LEAST_FRAGMENT || !key.is_ascii() || key.contains("://") {
-            return;
-        }
-        let starts = (LEAST_FRAGMENT..key.len()).rev().map(|length| &key[..length]);
-        let ends = (1..=key.len() - LEAST_FRAGMENT).map(|from| &key[from..]);
-        if text.contains(&key[..LEAST_FRAGMENT]) || text.contains(&key[key.len() - LEAST_FRAGMENT..]) {
-            for fragment in starts.chain(ends) {
-                if text.contains(fragment) {
-                    *text = text.replace(fragment, Self::PLACEHOLDER);
-                }
-            }
-        }
+        fragments::hide(text, fragments::both(text, &self.0).concat(), Self::PLACEHOLDER);
     }
 }
 

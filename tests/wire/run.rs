@@ -262,6 +262,21 @@ fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
 }
 
 #[test]
+fn a_cut_through_a_workspaces_key_shows_none_of_it() {
+    const KEY: &str = "Zq8f14e45fceea167a5a36dedd4bea25";
+    let it = setup()
+        .file("workspace/.env", format!("SHOP_KEY={KEY}\nDB_PASSWORD=hunter2hunter3\n"))
+        .file("workspace/a.js", KEY);
+    let read = |path, line, most| call("Read", json!({"path": path, "start_line": line, "max_chars": most}));
+    let steps = [read(".env", 1, 37), read(".env", 2, 22), read("a.js", 1, 28), bash("head -1 .env | tail -c 25")];
+    it.run("run Look", steps.into_iter().chain([say("x")])).exits(0);
+    for result in texts(&last_request(&it), "tool") {
+        has(&result, "[redacted from .env]");
+        ["167a", "hunt"].iter().for_each(|part| lacks(&result, part));
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn no_process_is_left_for_someone_else_to_reap() {
     let it = setup();

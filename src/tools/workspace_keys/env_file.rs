@@ -27,6 +27,8 @@ pub fn masks(text: &str) -> Vec<(String, String)> {
         let label = if secrets == [&value] { format!("{name}=") } else { String::new() };
         masks.push((format!("{label}{value}"), format!("{label}{}", hidden(&value))));
         masks.extend(secrets.iter().copied().filter(|secret| is_unmistakable(secret, &name)).map(everywhere));
+        // These are the secret of a webhook's URL.
+        masks.extend(secrets.iter().filter(|it| it.contains("://")).flat_map(|url| random_runs(url)).map(everywhere));
     }
     masks
 }
@@ -66,7 +68,11 @@ fn is_unmistakable(secret: &str, name: &str) -> bool {
 }
 
 fn has_a_random_run(text: &str) -> bool {
-    pattern!("[A-Za-z0-9]{20,}").find_iter(text).any(|run| is_mixed(run.as_str()))
+    random_runs(text).next().is_some()
+}
+
+fn random_runs(text: &str) -> impl Iterator<Item = &str> {
+    pattern!("[A-Za-z0-9]{20,}").find_iter(text).map(|run| run.as_str()).filter(|run| is_mixed(run))
 }
 
 fn is_mixed(text: &str) -> bool {
@@ -108,6 +114,24 @@ mod tests {
         }
         let file = "export SMTP_PASS=hunter2x # ours\nURL='postgres://me:hunter3@db'";
         assert_eq!(shown(file, "SMTP_PASS=hunter2x at postgres://me:hunter3@db"), "SMTP_PASS=* at postgres://me:*@db");
+    }
+
+    #[test]
+    fn a_part_is_hidden_beside_a_cut_alone() {
+        let (header, token) = ("eyJhbGciOiJIUzI1NiJ9.eyJ", "8f14e45fceea167a5a36dedd");
+        let file =
+            format!("A_TOKEN={header}{token}\nDB=pg://me:hünter22@db\nWEBHOOK=https://hooks.test/services/{token}");
+        for (text, expected) in [
+            (format!("x={header}8f14…"), "x=*…"),
+            (format!("…J9.eyJ{} y", token), "…J9.eyJ* y"),
+            (format!("cut\n{} y", &token[4..]), "cut\n* y"),
+            (format!("at https://hooks.test/services/{}\n", &token[..20]), "at https://hooks.test/services/*\n"),
+            ("at pg://me:hünte\n".to_owned(), "at pg://me:*\n"),
+        ] {
+            assert_eq!(shown(&file, &text), expected);
+        }
+        let others = format!("{header}zdWIi\nhttps://hooks.test/services\npg://me:hünted@db\nMY_A_TOKEN=eyJh\n");
+        assert_eq!(shown(&file, &others), others);
     }
 
     #[test]

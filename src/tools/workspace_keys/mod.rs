@@ -2,10 +2,11 @@
 
 mod env_file;
 
-use std::{cmp::Reverse, collections::VecDeque, fs, io::Read, path::Path};
+use std::{cmp::Reverse, collections::VecDeque, fs, io::Read, ops::Range, path::Path};
 
 use super::{ToolError, mistake};
 use crate::{
+    config::fragments,
     json::to_json,
     message::Object,
     text::pattern,
@@ -19,6 +20,8 @@ const MAX_NAMES: usize = 20_000;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 /// Every result is searched for each. A key takes up to three.
 const MAX_MASKS: usize = 3000;
+/// Fewer characters of a password may be the whole of another value.
+const LEAST_AFTER_A_LABEL: usize = 3;
 const PACKAGES: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
 
 /// Texts to hide, each with what is shown in its place.
@@ -54,14 +57,11 @@ impl Masks {
 
     pub fn apply(&self, text: &mut String) {
         for (secret, shown) in &self.0 {
-            let mut rebuilt = (String::new(), 0);
-            for at in places(text, secret, shown) {
-                rebuilt.0.extend([&text[rebuilt.1..at], shown]);
-                rebuilt.1 = at + secret.len();
-            }
-            if let (start, done @ 1..) = rebuilt {
-                *text = start + &text[done..];
-            }
+            fragments::hide(text, places(text, secret, shown).collect(), shown);
+        }
+        for (secret, shown) in &self.0 {
+            let Some((label, _)) = shown.split_once(PLACEHOLDER) else { continue };
+            fragments::hide(text, cut_places(text, secret, label), &shown[..label.len() + PLACEHOLDER.len()]);
         }
     }
 
@@ -86,11 +86,30 @@ impl Masks {
 }
 
 /// A line or a URL counts only as a whole, and not within a longer word.
-fn places(text: &str, secret: &str, shown: &str) -> impl Iterator<Item = usize> {
-    let is_in_a_word = |character: char| character.is_alphanumeric() || character == '_';
-    let stands_alone =
-        move |at: usize| !text[..at].ends_with(is_in_a_word) && !text[at + secret.len()..].starts_with(is_in_a_word);
-    text.match_indices(secret).map(|(at, _)| at).filter(move |at| shown == PLACEHOLDER || stands_alone(*at))
+fn places(text: &str, secret: &str, shown: &str) -> impl Iterator<Item = Range<usize>> {
+    let stands_alone = |place: &Range<usize>| {
+        !text[..place.start].ends_with(is_in_a_word) && !text[place.end..].starts_with(is_in_a_word)
+    };
+    let all = text.match_indices(secret).map(|(at, _)| at..at + secret.len());
+    all.filter(move |place| shown == PLACEHOLDER || stands_alone(place))
+}
+
+/// A part counts only beside a cut, since other text may begin alike, as all JSON web tokens do.
+fn cut_places(text: &str, secret: &str, label: &str) -> Vec<Range<usize>> {
+    let [mut starts, mut ends] = match label {
+        "" => fragments::both(text, secret),
+        _ => [fragments::starts(text, secret, label.len() + LEAST_AFTER_A_LABEL), Vec::new()],
+    };
+    let is_a_cut = |beside: Option<char>| beside.is_none_or(|it| "\n…".contains(it));
+    starts.retain(|place| {
+        is_a_cut(text[place.end..].chars().next()) && (label.is_empty() || !text[..place.start].ends_with(is_in_a_word))
+    });
+    ends.retain(|place| is_a_cut(text[..place.start].chars().next_back()));
+    [starts, ends].concat()
+}
+
+fn is_in_a_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 /// A template holds stand-ins, which the model may need to copy.
