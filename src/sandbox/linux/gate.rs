@@ -35,6 +35,8 @@ const AF_SMC: i32 = 43;
 const IPPROTO_SMC: i32 = 256;
 /// The kernel then switches straight to the supervisor, which leaves a signal less time to cut the call short.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
+/// From Linux 7.4: a call that a signal cuts short before the supervisor has seen it is made again.
+const RESTART_BEFORE_RECV: libc::c_ulong = 1 << 6;
 
 /// Holds the calls of this thread and of all that it starts, for whoever has the descriptor.
 pub fn install() -> io::Result<OwnedFd> {
@@ -57,12 +59,15 @@ pub fn install() -> io::Result<OwnedFd> {
     let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr().cast() };
     // A call that a signal restarted would connect twice.
     let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    // SAFETY: the program outlives the call, and its steps have the kernel's layout.
-    match unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) } {
-        -1 => Err(io::Error::last_os_error()),
-        // SAFETY: the call has just made this descriptor.
-        listener => Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) }),
-    }
+    let listen = |flags: libc::c_ulong| {
+        // SAFETY: the program outlives the call, and its steps have the kernel's layout.
+        match unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) } {
+            -1 => Err(io::Error::last_os_error()),
+            // SAFETY: the call has just made this descriptor.
+            listener => Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) }),
+        }
+    };
+    listen(flags | RESTART_BEFORE_RECV).or_else(|_| listen(flags))
 }
 
 /// The supervisor's end.
