@@ -191,6 +191,9 @@ fn no_number_but_zero_reads_as_zero() {
         ("hh:mm:ss.000", "45000.5000014236", "12:00:00.123"),
         ("[h]:mm:ss.00", "1.50000289351852", "36:00:00.250"),
         ("hh:mm:ss", "0.5", "12:00:00"),
+        ("yyyy-mm-dd hh:mm:ss.000", "45000.5000014236", "2023-03-15 12:00:00.123"),
+        ("d/m/yy h:mm:ss.0", "45000.999999999", "2023-03-16 00:00:00.000"),
+        ("d/m/yy h:mm:ss.0", "1.25", "1900-01-01 06:00:00.000"),
         ("0.00", "0.30000000000004", "0.30"),
         ("0.0%", "2.5e-12", "2.5E-10%"),
         ("0.0;(0.0);'nil'", "-4e-20", "(4E-20)"),
@@ -213,6 +216,12 @@ fn no_number_but_zero_reads_as_zero() {
     }
     let text = read("a.xlsx", &xlsx(&format!("<numFmts>{formats}</numFmts><cellXfs>{styles}</cellXfs>"), &cells));
     has(&text, &format!("| {} |", cases.map(|(.., shown)| shown).join(" | ")));
+}
+
+#[test]
+fn a_fine_time_has_its_date_where_days_count_from_1904() {
+    has(&read("a.xls", include_bytes!("office/from_1904.xls")), "2023-03-15 12:00:00.123");
+    has(&read("a.xlsx", include_bytes!("office/from_1904.xlsx")), "2023-03-15 12:00:00.123");
 }
 
 #[test]
@@ -273,7 +282,9 @@ fn a_binary_workbook_does_too() {
     let record = |kind: &[u8], fields: &[&[u8]]| [kind, &[fields.concat().len() as u8], &fields.concat()].concat();
     let font = |shift, name| record(&[43], &[&[0; 6], &[shift], &[0; 14], &text(name)]);
     let fonts = [font(0, "Arial"), font(1, "Arial"), font(0, "Symbol")].concat();
-    let cell_styles = [record(&[47], &[&[0, 0, 2, 0, 0, 0]]), record(&[47], &[&[0, 0, 0, 0, 2, 0]])].concat();
+    let cell_styles = [[2, 0], [0, 2], [164, 0]].map(|[id, font]| record(&[47], &[&[0, 0, id, 0, font, 0]])).concat();
+    let (from_1904, fine_time) =
+        (record(&[0x99, 1], &[&long(1)]), record(&[44], &[&[164, 0], &text("d/m/y h:mm:ss.0")]));
     let in_symbol = [
         record(&[6], &[&long(2), &long(1), &text("W")]),
         record(&[62], &[&long(3), &long(1), &[1], &text("mg"), &long(1), &[1, 0, 0, 0]]),
@@ -296,9 +307,9 @@ fn a_binary_workbook_does_too() {
             "xl/_rels/workbook.bin.rels",
             links(link("worksheet", "worksheets/sheet1.bin") + &link("sharedStrings", "sharedStrings.bin")).as_bytes(),
         ),
-        ("xl/workbook.bin", &[record(&[0x83, 1], &[]), sheet(0, "Shown"), sheet(1, "Secret")].concat()),
+        ("xl/workbook.bin", &[record(&[0x83, 1], &[]), from_1904, sheet(0, "Shown"), sheet(1, "Secret")].concat()),
         ("xl/sharedStrings.bin", &record(&[19], &[&[1], &text("103 g"), &long(2), &[2, 0, 1, 0, 3, 0, 0, 0]])),
-        ("xl/styles.bin", &[fonts, record(&[0xE9, 4], &[]), cell_styles].concat()),
+        ("xl/styles.bin", &[fine_time, fonts, record(&[0xE9, 4], &[]), cell_styles].concat()),
         (
             "xl/worksheets/sheet1.bin",
             &[
@@ -306,11 +317,15 @@ fn a_binary_workbook_does_too() {
                 record(&[7], &[&[0; 12]]),
                 record(&[5], &[&long(1), &long(0), &0.0004f64.to_le_bytes()]),
                 in_symbol.concat(),
+                record(&[5], &[&long(4), &long(2), &1.5f64.to_le_bytes()]),
             ]
             .concat(),
         ),
     ]);
-    has_all(&read("a.xlsb", &file), &["| 10^3 g | 0.0004 | Ω | μg |", "Hidden rows", "left out: \"Secret\""]);
+    has_all(
+        &read("a.xlsb", &file),
+        &["| 10^3 g | 0.0004 | Ω | μg | 1904-01-02 12:00:00.000 |", "Hidden rows", "left out: \"Secret\""],
+    );
 }
 
 #[test]

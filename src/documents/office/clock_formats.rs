@@ -2,27 +2,55 @@
 
 use std::borrow::Cow;
 
+use chrono::{Days, NaiveDate};
 use regex::Captures;
 
 use super::number_formats::outline;
 use crate::text::pattern;
 
-/// These stand before a time of day, before a duration, and after either.
-const MARKS: [char; 3] = ['\u{FDDB}', '\u{FDDC}', '\u{FDDD}'];
+const TIME_OF_DAY: char = '\u{FDDB}';
+const DURATION: char = '\u{FDDC}';
+const DATE_AND_TIME: char = '\u{FDDE}';
+const END: char = '\u{FDDD}';
 const MILLISECONDS_A_DAY: u64 = 86_400_000;
+/// Excel's 29 February 1900, which never was.
+const FALSE_LEAP_DAY: u64 = 60;
 
-/// `None` for any other section of a format. A date is left to the converter, which knows the workbook's first day.
+/// `None` for any other section of a format.
 pub fn as_days(section: &str) -> Option<String> {
-    let is_fine = pattern!(r"(?i)s\]?\.0").is_match(section) && !pattern!("[ydYD]").is_match(&outline(section));
-    let first = if pattern!(r"(?i)\[[hms]+\]").is_match(section) { MARKS[1] } else { MARKS[0] };
-    is_fine.then(|| format!(r#""{first}"0.##############"{}""#, MARKS[2]))
+    let kind = match () {
+        () if pattern!(r"(?i)\[[hms]+\]").is_match(section) => DURATION,
+        () if pattern!("[ydYD]").is_match(&outline(section)) => DATE_AND_TIME,
+        () => TIME_OF_DAY,
+    };
+    pattern!(r"(?i)s\]?\.0").is_match(section).then(|| format!(r#""{kind}"0.##############"{END}""#))
 }
 
-pub fn as_times(text: &str) -> Cow<'_, str> {
-    pattern!("([\u{FDDB}\u{FDDC}])([0-9.]*)\u{FDDD}").replace_all(text, |found: &Captures| {
+pub fn as_times(text: &str, counts_from_1904: bool) -> Cow<'_, str> {
+    pattern!("([\u{FDDB}\u{FDDC}\u{FDDE}])([0-9.]*)\u{FDDD}").replace_all(text, |found: &Captures| {
         let all = (found[2].parse::<f64>().unwrap_or_default() * MILLISECONDS_A_DAY as f64).round() as u64;
-        let shown = if found[1].starts_with(MARKS[0]) { all % MILLISECONDS_A_DAY } else { all };
-        let seconds = shown / 1000;
-        format!("{:02}:{:02}:{:02}.{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, shown % 1000)
+        let (days, time) = (all / MILLISECONDS_A_DAY, clock(all % MILLISECONDS_A_DAY));
+        match found[1].chars().next() {
+            Some(DURATION) => clock(all),
+            Some(DATE_AND_TIME) if days > 0 => {
+                date(days, counts_from_1904).map_or_else(|| found[2].to_owned(), |date| format!("{date} {time}"))
+            }
+            _ => time,
+        }
     })
+}
+
+fn clock(milliseconds: u64) -> String {
+    let seconds = milliseconds / 1000;
+    format!("{:02}:{:02}:{:02}.{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, milliseconds % 1000)
+}
+
+fn date(days: u64, counts_from_1904: bool) -> Option<NaiveDate> {
+    let day_zero = match days {
+        _ if counts_from_1904 => NaiveDate::from_ymd_opt(1904, 1, 1),
+        ..FALSE_LEAP_DAY => NaiveDate::from_ymd_opt(1899, 12, 31),
+        FALSE_LEAP_DAY => None,
+        _ => NaiveDate::from_ymd_opt(1899, 12, 30),
+    };
+    day_zero?.checked_add_days(Days::new(days))
 }

@@ -60,6 +60,7 @@ pub fn markdown(bytes: &[u8]) -> Result<String, DocumentError> {
         _ if memchr::memmem::find(bytes, &stream_name).is_some() => DocumentError::Encrypted,
         _ => damaged(error),
     })?;
-    let text = cell_formats::with_looks(&clock_formats::as_times(&number_formats::tidied(&text)));
+    let text = number_formats::tidied(&text);
+    let text = cell_formats::with_looks(&clock_formats::as_times(&text, workbook.counts_from_1904));
     Ok(look::with_exponents(&stand_ins.exchange_back(&[notes, vec![text], asides].concat().join("\n\n"))))
 }

@@ -7,6 +7,7 @@ use crate::text::pattern;
 
 #[derive(Default)]
 pub struct Workbook {
+    pub counts_from_1904: bool,
     has_hidden_cells: bool,
     hidden_sheets: Vec<String>,
     has_blank_formulas: bool,
@@ -32,6 +33,7 @@ impl Workbook {
             _ => {}
         }
         if name == "xl/workbook.xml" {
+            self.counts_from_1904 = pattern!(r#"\sdate1904\s*=\s*["']\s*(1|true)"#).is_match(xml);
             let hidden = pattern!(r#"<sheet [^>]*state="(?:hidden|veryHidden)"[^>]*>"#).find_iter(xml);
             let names = hidden.filter_map(|sheet| pattern!(r#" name="([^"]*)""#).captures(sheet.as_str()));
             names.for_each(|name| self.take_in_hidden_sheet(&html_escape::decode_html_entities(&name[1])));

@@ -6,6 +6,7 @@ use super::{StandIns, is_symbol_font, number, put_offset, units, wide};
 use crate::documents::office::{Mended, cell_formats::CellFormats, look::Look};
 
 pub const STREAM: &str = "Workbook";
+const DATE_SYSTEM: usize = 0x0022;
 const FILE_PASS: usize = 0x002F;
 const FONT: usize = 0x0031;
 const CONTINUE: usize = 0x003C;
@@ -29,6 +30,7 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
         let Some(body) = stream.get_mut(start..end) else { break };
         match kind {
             FILE_PASS => return None,
+            DATE_SYSTEM => workbook.counts_from_1904 = number::<2>(body, 0)? == 1,
             FONT => formats.fonts.push(Look {
                 mark: Look::mark_numbered(number::<2>(body, 8)?),
                 is_symbol: is_symbol_font(&short_text(body, 14)?),

@@ -10,6 +10,7 @@ const NUMBER_FORMAT: usize = 44;
 const CELL_FORMAT: usize = 47;
 const COLUMNS: usize = 60;
 const CELL_WITH_RUNS: usize = 62;
+const WORKBOOK_SETTINGS: usize = 153;
 const SHEET: usize = 156;
 
 pub fn mend_styles(part: &mut Vec<u8>, formats: &mut CellFormats) -> Option<()> {
@@ -44,6 +45,7 @@ pub fn mend(mut part: &mut [u8], fonts: &[Look], mended: &mut Mended) -> Option<
             // Those that are hidden up to the last column are mostly unused.
             COLUMNS if number::<4>(body, 4)? >= 16383 => *body.get_mut(16)? &= !0x01,
             COLUMNS => workbook.show(body.get_mut(16)?, 0x01),
+            WORKBOOK_SETTINGS => workbook.counts_from_1904 = body.first()? & 1 == 1,
             SHEET if number::<4>(body, 0)? != 0 => {
                 workbook.take_in_hidden_sheet(&String::from_utf16_lossy(&text(body, 12 + 2 * text(body, 8)?.len())?));
             }
