@@ -1,4 +1,4 @@
-//! What the text of a PDF's page comes out as.
+//! What the text of a PDF's page comes out as. The files in `pdf/` were made by LibreOffice, Chromium and Ghostscript.
 
 use crate::{
     documents::{prose, read_pdf},
@@ -150,6 +150,62 @@ fn what_tex_sets_in_two_dimensions_is_written_in_one() {
         let result = typeset(preamble, &cases.map(|(tex, _)| tex).join("\n\n"));
         cases.iter().for_each(|(_, text)| has(&result, text));
     }
+}
+
+#[test]
+#[ignore = "needs pdflatex, which scripts/test installs"]
+fn a_matrix_keeps_its_rows_and_its_blanks() {
+    let cases = [
+        (r"\[R=\left(\matrix{\cos t&1\cr\sin t&x_1^2}\right)^{-1}\]", r"R = (cos t & 1 \\ sin t & x^{2}_1)^{−1}"),
+        (
+            r"\[\left[\matrix{a&&\cr\vdots&\ddots&\cr c&&f(x)}\right]\left[\matrix{1\cr\frac12\cr\frac13\cr-3}\right]=0\]",
+            r"[a & & \\ ⋮ & ⋱ & \\ c & & f(x)] [1 \\ 1/2 \\ 1/3 \\ −3] = 0",
+        ),
+        (r"\[\left|\matrix{a&b\cr c&d}\right|=5\]", r"|a & b \\ c & d| = 5"),
+        (
+            r"$$g=\cases{\frac{f_1^2}{2f_2}&if so\cr0&if not}\eqno(7)$$",
+            r"g = {(f^{2}_1)/(2f_2) & if so \\ 0 & if not} (7)",
+        ),
+        (r"Of ${n\choose k}$ atoms of $({}^{235}\mathrm{U})$ few split.", r"Of (n \\ k) atoms of (^{235}U) few"),
+    ];
+    for preamble in ["", BITMAPS] {
+        let result = typeset(preamble, &cases.map(|(tex, _)| format!("{tex} and so on.")).join("\n\n"));
+        cases.iter().for_each(|(_, text)| has(&result, text));
+    }
+}
+
+#[test]
+fn a_map_that_ghostscript_garbled_is_not_believed() {
+    has(&read_pdf(&start(), include_bytes!("pdf/ghostscript.pdf"), json!({})), "θ − ψ ≤ 3 ∈ A^⊤ and ∑_i x_i.");
+}
+
+#[test]
+fn old_style_figures_are_figures() {
+    let font = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /FirstChar 49 /LastChar 50 /Widths [556 556] \
+                /Encoding << /Differences [49 /oneoldstyle /twooldstyle] >> >>";
+    has(&read_pdf(&start(), &pdf_with(&[at(10, (72, 400), "1221")], font, ""), json!({})), "1221");
+}
+
+#[test]
+fn wrapped_cells_without_gridlines_stay_in_their_rows() {
+    let rhea = start();
+    let sheets: [&[u8]; 3] = [
+        include_bytes!("pdf/sheet_top.pdf"),
+        include_bytes!("pdf/sheet_middle.pdf"),
+        include_bytes!("pdf/sheet_bottom.pdf"),
+    ];
+    let rows = "|A1|North|Collected after heavy rain near the old mill|12.5|ok|\n\
+                |A2|South|Dry|13.1|Lid was loose when it arrived|\n\
+                |A3|East|Split in two and frozen on the same day|9.8|ok|\n";
+    sheets.iter().for_each(|sheet| has(&read_pdf(&rhea, sheet, json!({})), rows));
+}
+
+#[test]
+fn a_short_side_bar_is_not_mixed_into_the_text() {
+    let result = read_pdf(&start(), include_bytes!("pdf/side_bar.pdf"), json!({}));
+    ["Clerk, Mill Office 2015 – 2019\nKept", "estuary.\n\n## Skills\n\nRust"]
+        .iter()
+        .for_each(|part| has(&result, part));
 }
 
 #[test]

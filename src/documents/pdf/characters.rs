@@ -33,6 +33,8 @@ pub fn of(glyph: &Glyph<'_>, told: Option<Told>) -> String {
         Some(form @ ('\u{FB00}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}')) => form.nfkc().collect(),
         Some(code @ '\u{F020}'..='\u{F0FF}') => in_symbol_font(glyph, code).into(),
         Some(code @ '\u{F8EB}'..='\u{F8FE}') => BRACKET_PIECES.chars().skip(code as usize - 0xF8EB).take(1).collect(),
+        // Adobe's private codes for old-style figures and small capitals.
+        Some(code @ '\u{F721}'..='\u{F7FF}') => char::from(code as u8).into(),
         Some('\u{AD}') => "-".into(),
         Some(blank) if blank.is_whitespace() => " ".into(),
         Some(character) if !character.is_control() => character.into(),

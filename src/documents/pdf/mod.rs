@@ -2,6 +2,7 @@
 
 mod annotations;
 mod characters;
+mod garbled_maps;
 mod layout;
 mod marks;
 mod pictures;
@@ -46,6 +47,7 @@ pub struct PdfPage {
 pub fn text(bytes: Vec<u8>, range: &PageRange, max_chars: usize, max_figures: usize) -> Result<PdfText, DocumentError> {
     let is_damaged = memchr::memmem::rfind(&bytes[bytes.len().saturating_sub(4096)..], b"%%EOF").is_none();
     let pdf = open(bytes)?;
+    let pdf = garbled_maps::without(&pdf).map_or(Ok(pdf), open)?;
     let (page_count, cache) = (pdf.pages().len() as u32, InterpreterCache::new());
     let (mut pages, mut figures, mut room) = (Vec::new(), Figures::up_to(max_figures), max_chars);
     for number in range.iter().take_while(|number| *number <= page_count) {

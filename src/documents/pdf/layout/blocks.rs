@@ -4,14 +4,14 @@
 use super::{
     Remark,
     phrases::Phrase,
-    row::{PROSE_WIDTH, Row, SAME_LINE, shares_wall},
+    prose::HEADING_SIZE,
+    row::{PROSE_WIDTH, Row, SAME_LINE},
 };
 use crate::text::pattern;
 
 /// Text that lies farther below what came before is a block of its own, such as a footer.
 const BLOCK_GAP: f64 = 6.0;
 const TALLEST_CELL: f64 = 15.0;
-const WRAPPED_CELL: f64 = 5.0;
 /// In rows, on either side.
 const NEIGHBOURS: usize = 8;
 /// In blocks. A plot may have any number of labels, and each is compared with these many.
@@ -90,7 +90,8 @@ fn is_next_cell(block: &Block, (x, y): (f64, f64), strip: &Block) -> bool {
     let lines = passed.iter().map(|row| row.y).chain(passed.array_windows().map(|[a, b]| a.y.midpoint(b.y)));
     let is_in_step = lines.into_iter().any(|y| (y - first.y).abs() < 0.06 * first.size);
     let is_a_label = !is_in_step && block.iter().rev().take(6).filter(|row| row.is_running_text()).count() > 1;
-    let is_a_column = (is_beside_text && first.is_running_text())
+    let is_under_a_heading = strip.get(1).is_some_and(|next| first.size > HEADING_SIZE * next.size);
+    let is_a_column = (is_beside_text && (first.is_running_text() || is_under_a_heading))
         || (!is_walled && (is_a_label || (is_narrow_text(passed) && is_narrow_text(strip))));
     is_near && first.left() > x && !is_a_column && passed.iter().all(|row| row.right() < first.left() + first.size)
 }
@@ -120,11 +121,7 @@ fn fills_in(block: &Block, strip: &Block) -> bool {
     let has_place = |row: &&Row| {
         let at = block.partition_point(|it| it.y < row.y - SAME_LINE * row.size);
         let near = &block[at.saturating_sub(NEIGHBOURS)..block.len().min(at + NEIGHBOURS)];
-        let Some(host) = block.get(at).filter(|host| host.is_level_with(row)) else {
-            // A spreadsheet draws its wrapped cells after all the others.
-            let is_inside = block[0].y < row.y && row.y < block[block.len() - 1].y + WRAPPED_CELL * row.size;
-            return is_inside && row.phrases.iter().all(|it| shares_wall(it, near)) && near.iter().all(Row::is_ruled);
-        };
+        let Some(host) = block.get(at).filter(|host| host.is_level_with(row)) else { return false };
         let is_free = row.phrases.iter().all(|new| host.phrases.iter().all(|old| !old.overlaps(new)));
         // Beside a column of text lies another, whose labels are level with its lines by chance.
         let text = near.iter().filter(|it| it.right() - it.left() > PROSE_WIDTH * it.size);

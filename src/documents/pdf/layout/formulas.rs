@@ -27,10 +27,15 @@ const TOPS: [(&str, &str); 10] = [
 const LONGEST_TERM: usize = 300;
 /// How much of a bar its longer term may leave bare at either end.
 const OVERHANG: f64 = 0.25;
+/// In points.
+const SMALL_TYPE: f64 = 9.0;
 
 pub fn assemble(letters: &mut Vec<Letter>, rules: &[Rule]) {
     for at in 0..letters.len() {
-        _ = tall_bracket(letters, at).or_else(|| overprint(letters, at)).or_else(|| accent(letters, at));
+        _ = tall_bracket(letters, at)
+            .or_else(|| overprint(letters, at))
+            .or_else(|| accent(letters, at))
+            .or_else(|| dots(letters, at));
     }
     for at in 0..letters.len() {
         _ = limits(letters, at);
@@ -60,6 +65,17 @@ fn tall_bracket(letters: &mut [Letter], at: usize) -> Option<()> {
     let (y, overlap) =
         (top.y.midpoint(last.y), !top.text.starts_with(['∣', '∥', '|', '‖']) || second.y - top.y < 0.7 * top.size);
     overlap.then(|| fuse(&mut letters[range], bracket.to_owned(), y, top.size))
+}
+
+/// TeX builds them of full stops.
+fn dots(letters: &mut [Letter], at: usize) -> Option<()> {
+    let three = letters[at..].first_chunk_mut::<3>().filter(|three| three.iter().all(|it| it.text == "."))?;
+    let [(across, down), next] = [0, 1].map(|at| (three[at + 1].left - three[at].left, three[at + 1].y - three[at].y));
+    let Letter { y, size, .. } = three[2];
+    let is_even = (across - next.0).abs() + (down - next.1).abs() < 0.02 * size;
+    let sign = if across.abs() < 0.02 * size { "⋮" } else { "⋱" };
+    (is_even && (0.2..0.55).contains(&(down / size)) && (-0.02..0.6).contains(&(across / size)))
+        .then(|| fuse(three, sign.to_owned(), y, size))
 }
 
 /// Bold may be faked by drawing a letter twice.
@@ -133,7 +149,19 @@ fn fraction(letters: &mut [Letter], bar: &Rule) -> Option<()> {
     let near = reach(letters, bar.after, is_part, is_part);
     let is_turn = |at: &usize| letters[*at].y > level && letters[at - 1].y < level;
     let turn = (near.start + 1..near.end).filter(is_turn).min_by_key(|at| at.abs_diff(bar.after))?;
-    let range = reach(letters, turn, |it| is_part(it) && it.y < level, |it| is_part(it) && it.y > level);
+    let within = |up: f64, down: f64| {
+        let is_above = |it: &Letter| is_part(it) && (level - up..level).contains(&it.y);
+        reach(letters, turn, is_above, |it| is_part(it) && (level..level + down).contains(&it.y))
+    };
+    // In a matrix, other rows stand right above and below a small fraction.
+    let close = Some(letters[turn].size).filter(|size| *size < SMALL_TYPE).map(|size| within(0.75 * size, 1.3 * size));
+    let all = within(f64::INFINITY, f64::INFINITY);
+    close.into_iter().chain([all]).find_map(|range| ratio(letters, bar, range, turn))
+}
+
+/// The denominator begins at `turn`.
+fn ratio(letters: &mut [Letter], bar: &Rule, range: Range<usize>, turn: usize) -> Option<()> {
+    let level = bar.area.center().y;
     let (above, below) = (&letters[range.start..turn], &letters[turn..range.end]);
     let (top, size) = phrases::leader(above).map(|it| (it.y, it.size))?;
     let margins = |term: &[Letter]| extent(term).map(|it| (it.start - bar.area.x0, bar.area.x1 - it.end));
@@ -147,7 +175,7 @@ fn fraction(letters: &mut [Letter], bar: &Rule) -> Option<()> {
     let before = letters[..range.start].iter().rfind(|it| !it.is_blank()).filter(is_beside);
     let neighbour = before.or(letters[range.end..].iter().find(|it| !it.is_blank()).filter(is_beside));
     // An underlined word or amount looks much the same, with another line under it.
-    let is_brief = range.len() <= 6 && size < 9.0 && above.iter().chain(below).all(|it| it.size == size);
+    let is_brief = range.len() <= 6 && size < SMALL_TYPE && above.iter().chain(below).all(|it| it.size <= size);
     let is_clear = neighbour.is_some_and(|it| it.y > top + 0.3 * size) || level - top > 0.4 * size || is_brief;
     if !(is_centred
         && is_filled
@@ -244,7 +272,7 @@ fn reach(
     from - back.count()..from + on.count()
 }
 
-fn extent(letters: &[Letter]) -> Option<Range<f64>> {
+pub fn extent(letters: &[Letter]) -> Option<Range<f64>> {
     let spans = letters.iter().filter(|it| !it.is_blank()).map(|it| it.left..it.right);
     spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
 }
@@ -255,7 +283,7 @@ fn term(letters: &[Letter]) -> String {
     if text.chars().count() == 1 || text.chars().all(|it| it.is_ascii_digit()) { text } else { format!("({text})") }
 }
 
-fn fuse(letters: &mut [Letter], text: String, y: f64, size: f64) {
+pub fn fuse(letters: &mut [Letter], text: String, y: f64, size: f64) {
     let Some(span) = extent(letters) else { return };
     letters.fill(Letter { text: String::new(), left: span.start, right: span.end, y, size });
     letters[0].text = text;

@@ -6,6 +6,8 @@
 mod blocks;
 mod formulas;
 mod grid;
+mod late_cells;
+mod matrices;
 mod ornaments;
 mod phrases;
 mod prose;
@@ -66,10 +68,13 @@ impl Letter {
 
 pub fn markdown(Sheet { mut letters, rules, remarks }: Sheet) -> String {
     formulas::assemble(&mut letters, &rules);
+    matrices::assemble(&mut letters, &rules);
     ornaments::close_up(&mut letters);
     ornaments::lower_initials(&mut letters);
     let (style, phrases) = (prose::Style::of(&letters), phrases::gather(&letters, &rules));
-    let mended = strays::gathered(&letters, &phrases);
+    let in_rows = late_cells::gathered(&letters, &phrases);
+    let (letters, phrases) = in_rows.as_ref().map_or((&letters, phrases), |it| (it, phrases::gather(it, &rules)));
+    let mended = strays::gathered(letters, &phrases);
     let phrases = mended.as_ref().map_or(phrases, |letters| phrases::gather(letters, &rules));
     let mut parts = Vec::new();
     for mut block in blocks::arrange(phrases, remarks) {
@@ -83,6 +88,13 @@ pub fn markdown(Sheet { mut letters, rules, remarks }: Sheet) -> String {
         }
     }
     parts.join("\n\n")
+}
+
+/// `None` if they are in the order of their ranks already.
+fn in_order(letters: &[Letter], ranks: Vec<usize>) -> Option<Vec<Letter>> {
+    let mut ranked: Vec<_> = (!ranks.is_sorted()).then(|| ranks.into_iter().zip(letters).collect())?;
+    ranked.sort_by_key(|(rank, _)| *rank);
+    Some(ranked.into_iter().map(|(_, letter)| letter.clone()).collect())
 }
 
 #[cfg(test)]
@@ -104,7 +116,7 @@ mod tests {
             for (at, (across, down, small, sign)) in steps.into_iter().enumerate() {
                 x += if across < 0 { 30.0 * f64::from(across) } else { 5.0 + f64::from(across.max(5) - 5) * 4.0 };
                 y += if down % 3 == 0 { 2.0 * f64::from(down) } else { 0.0 };
-                let text = match [" ", "√", "∑", "¨", "∣", "א", "."].get(sign) {
+                let text = match [" ", "√", "∑", "¨", "∣", "א", ".", "(", ")", "{"].get(sign) {
                     Some(sign) => sign.to_string(),
                     None => {
                         drawn.push(char::from_u32(0x4E00 + at as u32).unwrap());

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::text::pattern;
 
-const HEADING_SIZE: f64 = 1.15;
+pub const HEADING_SIZE: f64 = 1.15;
 /// In characters.
 const LONGEST_HEADING: usize = 150;
 const WIDEST_LISTING: f64 = 300.0;

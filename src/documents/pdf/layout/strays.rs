@@ -27,9 +27,7 @@ pub fn gathered(letters: &[Letter], phrases: &[Phrase]) -> Option<Vec<Letter>> {
             ranks[own].fill(rank);
         }
     }
-    let mut ranked: Vec<_> = (!ranks.is_sorted()).then(|| ranks.into_iter().zip(letters).collect())?;
-    ranked.sort_by_key(|(rank, _)| *rank);
-    Some(ranked.into_iter().map(|(_, letter)| letter.clone()).collect())
+    super::in_order(letters, ranks)
 }
 
 fn is_on_line_of(phrase: &Phrase, letter: &Letter) -> bool {
