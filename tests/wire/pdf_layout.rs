@@ -142,6 +142,7 @@ fn what_tex_sets_in_two_dimensions_is_written_in_one() {
         (r"\[x=\frac{-b\pm\sqrt{b^2-4ac}}{2a}\]", "x = (−b ± √(b^2 − 4ac))/(2a)"),
         (r"\[L=\sum_{i=1}^N \left(\frac{\hat{y}_i}{n}\right)^2\]", "L = ∑_{i=1}^N ((ŷ_i)/n)^2"),
         (r"\begin{tabular}{@{}lr@{}}Model&Acc\\\hline Base&91.2\\Large&90.3\end{tabular}", "|Base|91.2|\n|Large|90.3|"),
+        (r"\[q=\frac{n}{\widehat\sigma^2_\theta}\]", "q = n/(σ̂^2_θ)"),
         (r"\[p=\frac{e^{z_i}}{\sum_j e^{z_j}}\]", "p = (e^{z_i})/(∑_j e^{z_j})"),
         (r"So $2^{\frac{10^3}{4}}$ and $10^{2}5$ hold.", "So 2^{(10^3)/4} and 10^{2}5 hold."),
         ("\\begin{verbatim}\nif a:\n    b = 1\n\\end{verbatim}", "if a:\n    b = 1"),
@@ -161,6 +162,7 @@ fn a_matrix_keeps_its_rows_and_its_blanks() {
             r"\[\left[\matrix{a&&\cr\vdots&\ddots&\cr c&&f(x)}\right]\left[\matrix{1\cr\frac12\cr\frac13\cr-3}\right]=0\]",
             r"[a & & \\ ⋮ & ⋱ & \\ c & & f(x)] [1 \\ 1/2 \\ 1/3 \\ −3] = 0",
         ),
+        (r"\[v=\left(\matrix{\displaystyle\frac12\cr\displaystyle\frac xy\cr0}\right)\]", r"v = (1/2 \\ x/y \\ 0)"),
         (r"\[\left|\matrix{a&b\cr c&d}\right|=5\]", r"|a & b \\ c & d| = 5"),
         (
             r"$$g=\cases{\frac{f_1^2}{2f_2}&if so\cr0&if not}\eqno(7)$$",
@@ -198,6 +200,28 @@ fn wrapped_cells_without_gridlines_stay_in_their_rows() {
                 |A2|South|Dry|13.1|Lid was loose when it arrived|\n\
                 |A3|East|Split in two and frozen on the same day|9.8|ok|\n";
     sheets.iter().for_each(|sheet| has(&read_pdf(&rhea, sheet, json!({})), rows));
+}
+
+#[test]
+fn late_cells_may_touch_each_other_or_make_a_row_of_their_own() {
+    let early = sheet(&[
+        (700, ["Part", "Use", "Count"]),
+        (676, ["Nut", "", "1"]),
+        (652, ["Pin", "", "2"]),
+        (616, ["Cap", "Any", "3"]),
+    ]);
+    let late = [
+        (174, 688, "Not for"),
+        (174, 676, "boats"),
+        (174, 664, "Only for"),
+        (174, 652, "cars"),
+        (74, 640, "Long"),
+        (74, 628, "bolt"),
+        (174, 640, "For all"),
+        (174, 628, "else"),
+    ];
+    let late: String = late.iter().map(|(x, y, text)| at(10, (*x, *y), text)).collect();
+    has(&read(early + &late), "|Nut|Not for boats|1|\n|Pin|Only for cars|2|\n|Long bolt|For all else||\n|Cap|Any|3|");
 }
 
 #[test]

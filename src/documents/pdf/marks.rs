@@ -145,7 +145,7 @@ impl<'a> Device<'a> for Marks<'_> {
                 matches!(mode, DrawMode::Invisible) && (last_y - y).abs() < 0.5 * size && last.left < x
             };
             let (y, size) = letters.last().filter(is_guessed).map_or((y, size), |last| (last.y, last.size));
-            letters.push(Letter { text, left: x, right: x + width.abs(), y, size });
+            letters.push(Letter { text, left: x, right: x + width.abs(), y, size, folded: 0.0 });
         }
         self.last_y = drawn_y;
     }

@@ -90,7 +90,7 @@ fn is_next_cell(block: &Block, (x, y): (f64, f64), strip: &Block) -> bool {
     let lines = passed.iter().map(|row| row.y).chain(passed.array_windows().map(|[a, b]| a.y.midpoint(b.y)));
     let is_in_step = lines.into_iter().any(|y| (y - first.y).abs() < 0.06 * first.size);
     let is_a_label = !is_in_step && block.iter().rev().take(6).filter(|row| row.is_running_text()).count() > 1;
-    let is_under_a_heading = strip.get(1).is_some_and(|next| first.size > HEADING_SIZE * next.size);
+    let is_under_a_heading = !is_walled && strip.len() > 2 && first.size > HEADING_SIZE * strip[1].size;
     let is_a_column = (is_beside_text && (first.is_running_text() || is_under_a_heading))
         || (!is_walled && (is_a_label || (is_narrow_text(passed) && is_narrow_text(strip))));
     is_near && first.left() > x && !is_a_column && passed.iter().all(|row| row.right() < first.left() + first.size)
@@ -102,7 +102,7 @@ fn is_next_row(block: &Block, (_, y): (f64, f64), strip: &Block) -> bool {
 }
 
 fn is_just_under(lower: &Block, upper: &Block) -> bool {
-    (0.0..3.0 * lower[0].size).contains(&(lower[0].y - upper[upper.len() - 1].y))
+    (0.0..3.0).contains(&lower[0].distance_from(&upper[upper.len() - 1]))
 }
 
 /// Most lines of a newspaper's column begin in mid-sentence, as those of a table's column do not.

@@ -30,7 +30,8 @@ const OVERHANG: f64 = 0.25;
 /// In points.
 const SMALL_TYPE: f64 = 9.0;
 
-pub fn assemble(letters: &mut Vec<Letter>, rules: &[Rule]) {
+/// Returns the bars that it could not explain.
+pub fn assemble<'a>(letters: &mut Vec<Letter>, rules: &'a [Rule]) -> Vec<&'a Rule> {
     for at in 0..letters.len() {
         _ = tall_bracket(letters, at)
             .or_else(|| overprint(letters, at))
@@ -43,14 +44,12 @@ pub fn assemble(letters: &mut Vec<Letter>, rules: &[Rule]) {
     let mut bars: Vec<_> = rules.iter().filter(|rule| rule.area.width() > rule.area.height()).collect();
     // An inner fraction has the shorter bar.
     bars.sort_by(|a, b| a.area.width().total_cmp(&b.area.width()));
-    for bar in bars.into_iter().filter(|bar| bar.after <= letters.len()).collect::<Vec<_>>() {
-        _ = root(letters, bar)
-            .or_else(|| fraction(letters, bar))
-            .or_else(|| underscore(letters, bar))
-            .or_else(|| overline(letters, bar))
-            .or_else(|| strike(letters, bar));
-    }
+    bars.retain(|bar| {
+        let kinds = [root, fraction, underscore, overline, strike];
+        bar.after > letters.len() || kinds.iter().all(|kind| kind(letters, bar).is_none())
+    });
     letters.retain(|letter| !letter.text.is_empty());
+    bars
 }
 
 /// It is built of pieces, from the top down.
@@ -151,12 +150,14 @@ fn fraction(letters: &mut [Letter], bar: &Rule) -> Option<()> {
     let turn = (near.start + 1..near.end).filter(is_turn).min_by_key(|at| at.abs_diff(bar.after))?;
     let within = |up: f64, down: f64| {
         let is_above = |it: &Letter| is_part(it) && (level - up..level).contains(&it.y);
-        reach(letters, turn, is_above, |it| is_part(it) && (level..level + down).contains(&it.y))
+        let is_an_index = |it: &Letter| it.size < 0.9 * letters[turn].size;
+        reach(letters, turn, is_above, |it| is_part(it) && it.y > level && (it.y < level + down || is_an_index(it)))
     };
-    // In a matrix, other rows stand right above and below a small fraction.
-    let close = Some(letters[turn].size).filter(|size| *size < SMALL_TYPE).map(|size| within(0.75 * size, 1.3 * size));
+    // In a matrix, other rows stand right above and below.
+    let size = letters[turn].size;
+    let close = if size < SMALL_TYPE { within(0.75 * size, 1.3 * size) } else { within(0.9 * size, 1.35 * size) };
     let all = within(f64::INFINITY, f64::INFINITY);
-    close.into_iter().chain([all]).find_map(|range| ratio(letters, bar, range, turn))
+    ratio(letters, bar, close, turn).or_else(|| ratio(letters, bar, all, turn))
 }
 
 /// The denominator begins at `turn`.
@@ -193,7 +194,10 @@ fn ratio(letters: &mut [Letter], bar: &Rule, range: Range<usize>, turn: usize) -
             && it.text.starts_with(|c: char| c.is_alphanumeric() || "(√".contains(c))
     });
     let has_exponent = letters.get(range.end).is_some_and(|it| {
-        (it.left - bar.area.x1).abs() < 0.3 * size && it.y < level - 0.1 * size && it.size <= top_size
+        (it.left - bar.area.x1).abs() < 0.3 * size
+            && it.y < level - 0.1 * size
+            && it.size <= top_size
+            && !it.text.starts_with([')', ']', '}'])
     });
     let is_divisor = before.is_some_and(|it| it.text == "/");
     let ratio = format!("{}/{}", term(above), term(below));
@@ -285,6 +289,6 @@ fn term(letters: &[Letter]) -> String {
 
 pub fn fuse(letters: &mut [Letter], text: String, y: f64, size: f64) {
     let Some(span) = extent(letters) else { return };
-    letters.fill(Letter { text: String::new(), left: span.start, right: span.end, y, size });
+    letters.fill(Letter { text: String::new(), left: span.start, right: span.end, y, size, folded: 0.0 });
     letters[0].text = text;
 }

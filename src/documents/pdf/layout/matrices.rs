@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use hayro::kurbo::Rect;
+
 use super::{
-    AXIS, Letter, Rule,
+    Letter, Rule,
     formulas::{extent, fuse},
     phrases::{leader, spelt},
 };
@@ -20,15 +22,15 @@ const COLUMN_GAP: f64 = 0.6;
 /// Small type has no spaces around its signs, and narrow ones between its columns.
 const SMALL_COLUMN_GAP: f64 = 0.3;
 
-pub fn assemble(letters: &mut Vec<Letter>, rules: &[Rule]) {
+pub fn assemble(letters: &mut Vec<Letter>, bars: &[&Rule]) {
     // An inner one begins later.
     for at in (0..letters.len()).rev() {
-        _ = matrix(&mut letters[at..], rules);
+        _ = matrix(&mut letters[at..], bars);
     }
     letters.retain(|letter| !letter.text.is_empty());
 }
 
-fn matrix(letters: &mut [Letter], rules: &[Rule]) -> Option<()> {
+fn matrix(letters: &mut [Letter], bars: &[&Rule]) -> Option<()> {
     let (bracket, rest) = letters.split_first().filter(|(first, _)| OPENING.contains(&&*first.text))?;
     let (rows, &Letter { y, size, .. }) = (rows_beside(bracket, rest)?, bracket);
     let count = rows.iter().map(|row| row.len()).sum::<usize>();
@@ -37,9 +39,12 @@ fn matrix(letters: &mut [Letter], rules: &[Rule]) -> Option<()> {
     let closing = rest.get(count).filter(is_closing);
     let ending = closing.map(|it| &*it.text).or((bracket.text == "{").then_some("}"))?;
     let columns = columns(&rest[..count], size)?;
-    let is_a_fractions_bar =
-        |it: &Rule| (it.area.center().y - y + AXIS * size).abs() < 0.1 * size && span.contains(&it.area.center().x);
-    if rows.len() == 2 && columns.len() == 1 && rules.iter().any(is_a_fractions_bar) {
+    // The terms of a fraction that was not made out would pass for rows. A rule between rows is wider than they are.
+    let (top, bottom) = (rest[0].y, rows[rows.len() - 1][0].y);
+    let is_inside = |area: Rect| {
+        top < area.y0 && area.y1 < bottom && span.start - area.x0 < 0.25 * size && area.x1 - span.end < 0.25 * size
+    };
+    if bars.iter().any(|bar| is_inside(bar.area)) {
         return None;
     }
     let written: Vec<String> = rows.into_iter().map(|row| written(row, &columns)).collect();

@@ -35,6 +35,8 @@ pub struct Letter {
     /// Of the line that it stands on.
     pub y: f64,
     pub size: f64,
+    /// If it stands for a cell of several lines, how far the first was from the last.
+    pub folded: f64,
 }
 
 pub struct Rule {
@@ -67,8 +69,8 @@ impl Letter {
 }
 
 pub fn markdown(Sheet { mut letters, rules, remarks }: Sheet) -> String {
-    formulas::assemble(&mut letters, &rules);
-    matrices::assemble(&mut letters, &rules);
+    let bars = formulas::assemble(&mut letters, &rules);
+    matrices::assemble(&mut letters, &bars);
     ornaments::close_up(&mut letters);
     ornaments::lower_initials(&mut letters);
     let (style, phrases) = (prose::Style::of(&letters), phrases::gather(&letters, &rules));
@@ -88,13 +90,6 @@ pub fn markdown(Sheet { mut letters, rules, remarks }: Sheet) -> String {
         }
     }
     parts.join("\n\n")
-}
-
-/// `None` if they are in the order of their ranks already.
-fn in_order(letters: &[Letter], ranks: Vec<usize>) -> Option<Vec<Letter>> {
-    let mut ranked: Vec<_> = (!ranks.is_sorted()).then(|| ranks.into_iter().zip(letters).collect())?;
-    ranked.sort_by_key(|(rank, _)| *rank);
-    Some(ranked.into_iter().map(|(_, letter)| letter.clone()).collect())
 }
 
 #[cfg(test)]
@@ -123,7 +118,7 @@ mod tests {
                         drawn[drawn.len() - 1].to_string()
                     }
                 };
-                sheet.letters.push(Letter { text, left: x, right: x + 5.0, y, size: if small == 0 { 7.0 } else { 10.0 } });
+                sheet.letters.push(Letter { text, left: x, right: x + 5.0, y, size: if small == 0 { 7.0 } else { 10.0 }, folded: 0.0 });
             }
             for (after, length, is_upright) in bars {
                 let Some(Letter { left, y, .. }) = sheet.letters.get(after) else { continue };

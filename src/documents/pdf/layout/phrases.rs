@@ -49,7 +49,9 @@ pub fn gather<'a>(letters: &'a [Letter], rules: &[Rule]) -> Vec<Phrase<'a>> {
     for (at, letter) in letters.iter().enumerate().filter(|(_, letter)| !letter.is_blank()) {
         let (last, &Letter { left, right, y, size, .. }) = (&letters[previous], letter);
         let is_set_off = previous + 1 == at && begins_cell(last, letter, draws_spaces);
-        let is_parted = is_set_off || (left - last.right > 0.1 * size && wall_before(letter, last.right).is_some());
+        let is_parted = is_set_off
+            || last.folded + letter.folded > 0.0
+            || (left - last.right > 0.1 * size && wall_before(letter, last.right).is_some());
         match phrases.last_mut().filter(|phrase| !is_parted && phrase.goes_on(last, letter)) {
             Some(phrase) => {
                 phrase.letters = &letters[phrase.order..=at];

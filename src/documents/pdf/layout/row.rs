@@ -41,6 +41,15 @@ impl<'a> Row<'a> {
         orders().min().unwrap_or(0)..orders().max().unwrap_or(0)
     }
 
+    /// In its own size, and as if no cell were wrapped.
+    pub fn distance_from(&self, above: &Self) -> f64 {
+        let folded = |row: &Self| {
+            row.phrases.iter().filter_map(|it| it.letters.first()).fold(0.0, |most, it| it.folded.max(most))
+        };
+        let distance = self.y - above.y;
+        (distance - folded(self) - folded(above)).max(distance.min(self.size)) / self.size
+    }
+
     pub fn is_level_with(&self, other: &Self) -> bool {
         let (small, large) = (self.size.min(other.size), self.size.max(other.size));
         large < 2.5 * small && (self.y - other.y).abs() < SAME_LINE * large

@@ -27,7 +27,9 @@ pub fn gathered(letters: &[Letter], phrases: &[Phrase]) -> Option<Vec<Letter>> {
             ranks[own].fill(rank);
         }
     }
-    super::in_order(letters, ranks)
+    let mut ranked: Vec<_> = (!ranks.is_sorted()).then(|| ranks.into_iter().zip(letters).collect())?;
+    ranked.sort_by_key(|(rank, _)| *rank);
+    Some(ranked.into_iter().map(|(_, letter)| letter.clone()).collect())
 }
 
 fn is_on_line_of(phrase: &Phrase, letter: &Letter) -> bool {

@@ -58,7 +58,7 @@ fn has_cells(row: &Row, style: &Style) -> bool {
 fn length(rows: &[Row], style: &Style) -> usize {
     let (mut end, mut full) = (0, &rows[0]);
     for (at, row) in rows.iter().enumerate() {
-        let (above, gap) = (&rows[at.saturating_sub(LOOK_BACK)..at], (row.y - rows[at.saturating_sub(1)].y) / row.size);
+        let (above, gap) = (&rows[at.saturating_sub(LOOK_BACK)..at], row.distance_from(&rows[at.saturating_sub(1)]));
         let is_walled_in = full.is_ruled() && row.phrases.iter().all(|it| shares_wall(it, above));
         let leaves_the_rules = end > 1
             && full.is_ruled()
