@@ -193,6 +193,8 @@ fn no_number_but_zero_reads_as_zero() {
         ("hh:mm:ss", "0.5", "12:00:00"),
         ("yyyy-mm-dd hh:mm:ss.000", "45000.5000014236", "2023-03-15 12:00:00.123"),
         ("d/m/yy h:mm:ss.0", "45000.999999999", "2023-03-16 00:00:00.000"),
+        ("d/m/yy h:mm:ss.0", "20240309", "20240309"),
+        ("d/m/yy h:mm:ss.0", "-1.5", "-1.5"),
         ("d/m/yy h:mm:ss.0", "1.25", "1900-01-01 06:00:00.000"),
         ("0.00", "0.30000000000004", "0.30"),
         ("0.0%", "2.5e-12", "2.5E-10%"),
@@ -222,6 +224,14 @@ fn no_number_but_zero_reads_as_zero() {
 fn a_fine_time_has_its_date_where_days_count_from_1904() {
     has(&read("a.xls", include_bytes!("office/from_1904.xls")), "2023-03-15 12:00:00.123");
     has(&read("a.xlsx", include_bytes!("office/from_1904.xlsx")), "2023-03-15 12:00:00.123");
+}
+
+#[test]
+fn comments_hidden_slides_and_deleted_notes_are_told_from_the_text() {
+    has(&read("a.xls", include_bytes!("office/comment.xls")), "[In a comment: B2: WRONG: use 12]");
+    has(&read("a.ppt", include_bytes!("office/comment.ppt")), "[In a comment: Check the café]");
+    has(&read("a.pptx", include_bytes!("office/hidden_slide.pptx")), "[Slide 2 is hidden");
+    assert_eq!(read("a.docx", include_bytes!("office/deleted_note.docx")).trim(), "Kept.");
 }
 
 #[test]
@@ -309,6 +319,14 @@ fn a_binary_workbook_does_too() {
         ),
         ("xl/workbook.bin", &[record(&[0x83, 1], &[]), from_1904, sheet(0, "Shown"), sheet(1, "Secret")].concat()),
         ("xl/sharedStrings.bin", &record(&[19], &[&[1], &text("103 g"), &long(2), &[2, 0, 1, 0, 3, 0, 0, 0]])),
+        (
+            "xl/comments1.bin",
+            &[
+                record(&[0xFB, 4], &[&[0, 6, 6, 27, 27].map(long).concat()]),
+                record(&[0xFD, 4], &[&[1], &text("Unsure")]),
+            ]
+            .concat(),
+        ),
         ("xl/styles.bin", &[fine_time, fonts, record(&[0xE9, 4], &[]), cell_styles].concat()),
         (
             "xl/worksheets/sheet1.bin",
@@ -324,7 +342,12 @@ fn a_binary_workbook_does_too() {
     ]);
     has_all(
         &read("a.xlsb", &file),
-        &["| 10^3 g | 0.0004 | Ω | μg | 1904-01-02 12:00:00.000 |", "Hidden rows", "left out: \"Secret\""],
+        &[
+            "| 10^3 g | 0.0004 | Ω | μg | 1904-01-02 12:00:00.000 |",
+            "Hidden rows",
+            "AB7: Unsure",
+            "left out: \"Secret\"",
+        ],
     );
 }
 

@@ -1,11 +1,20 @@
 //! Comments, headers and footers, which the converter leaves out. They follow the text.
 
+use std::collections::HashSet;
+
 use crate::text::pattern;
 
 /// `None` for a page number alone, which says nothing.
 pub fn aside(place: &str, text: &str) -> Option<String> {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     words.contains(char::is_alphabetic).then(|| format!("[In a {place}: {words}]"))
+}
+
+/// As in `B7: text`. Rows and columns count from 0.
+pub fn comment_on_cell(row: usize, column: usize, text: &[u16]) -> Option<String> {
+    let places = std::iter::successors(Some(column), |rest| (rest / 26).checked_sub(1));
+    let letters = places.fold(String::new(), |name, place| format!("{}{name}", char::from(b'A' + (place % 26) as u8)));
+    aside("comment", &format!("{letters}{}: {}", row + 1, String::from_utf16_lossy(text)))
 }
 
 /// The text of a header or a footer, or of each comment, in a part of an Office file.
@@ -39,4 +48,16 @@ pub fn take_out_annotations(xml: &mut String) -> Vec<String> {
         });
     *xml = rest.into_owned();
     asides
+}
+
+/// The footnotes or endnotes of `part`, but for those whose mark a tracked change deletes.
+pub fn without_deleted_notes(notes: &str, part: &str, document: &str) -> String {
+    let deletions = pattern!(r"(?s)<w:del(?: [^>]*[^/>])?>.*?</w:del>").find_iter(document);
+    let marks =
+        deletions.flat_map(|it| pattern!(r#"<w:(\w+note)Reference [^>]*w:id="(\d+)""#).captures_iter(it.as_str()));
+    let deleted: HashSet<String> =
+        marks.filter(|mark| part.contains(&mark[1])).map(|mark| mark[2].to_owned()).collect();
+    let each = pattern!(r#"(?s)<w:(?:foot|end)note [^>]*w:id="(\d+)"(?:[^>]*[^/>])?>.*?</w:(?:foot|end)note>"#);
+    let kept = |note: &regex::Captures| if deleted.contains(&note[1]) { String::new() } else { note[0].to_owned() };
+    each.replace_all(notes, kept).into_owned()
 }

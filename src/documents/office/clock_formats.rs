@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use chrono::{Days, NaiveDate};
+use chrono::{Datelike, Days, NaiveDate};
 use regex::Captures;
 
 use super::number_formats::outline;
@@ -27,16 +27,19 @@ pub fn as_days(section: &str) -> Option<String> {
 }
 
 pub fn as_times(text: &str, counts_from_1904: bool) -> Cow<'_, str> {
-    pattern!("([\u{FDDB}\u{FDDC}\u{FDDE}])([0-9.]*)\u{FDDD}").replace_all(text, |found: &Captures| {
-        let all = (found[2].parse::<f64>().unwrap_or_default() * MILLISECONDS_A_DAY as f64).round() as u64;
+    pattern!("(-?)([\u{FDDB}\u{FDDC}\u{FDDE}])([0-9.]*)\u{FDDD}").replace_all(text, |found: &Captures| {
+        let (_, [sign, kind, number]) = found.extract();
+        let all = (number.parse::<f64>().unwrap_or_default() * MILLISECONDS_A_DAY as f64).round() as u64;
         let (days, time) = (all / MILLISECONDS_A_DAY, clock(all % MILLISECONDS_A_DAY));
-        match found[1].chars().next() {
+        let shown = match kind.chars().next() {
             Some(DURATION) => clock(all),
             Some(DATE_AND_TIME) if days > 0 => {
-                date(days, counts_from_1904).map_or_else(|| found[2].to_owned(), |date| format!("{date} {time}"))
+                let date = date(days, counts_from_1904).filter(|date| sign.is_empty() && date.year() <= 9999);
+                date.map_or_else(|| number.trim_end_matches('.').to_owned(), |date| format!("{date} {time}"))
             }
             _ => time,
-        }
+        };
+        format!("{sign}{shown}")
     })
 }
 

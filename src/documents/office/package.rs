@@ -9,7 +9,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use super::{
     Mended,
-    asides::{aside, passages, take_out_annotations},
+    asides::{aside, passages, take_out_annotations, without_deleted_notes},
     binary::xlsb,
     cell_formats::{self, CellFormats},
     markup::{self, Styles, Templates},
@@ -33,6 +33,9 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         if pattern!(r"^xl/(workbook|sharedStrings|worksheets/[^/]*sheet\d+)\.bin$").is_match(&name) {
             changed.push((index, name, xlsb::mend(&mut bytes_of(part)?, &formats.fonts, &mut mended)?));
             continue;
+        } else if pattern!(r"^xl/comments\d*\.bin$").is_match(&name) {
+            mended.asides.extend(xlsb::comments(&mut bytes_of(part)?)?);
+            continue;
         } else if name == "xl/styles.bin" {
             changed.push((index, name, binary_styles.clone()));
             continue;
@@ -49,6 +52,10 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         if pattern!(r"/(theme|tableStyles)\d*\.xml$").is_match(&name) {
             mended.has_unplaced_look |= xml.contains(r#"<a:latin typeface="Symbol""#);
         }
+        if let Some(slide) = pattern!(r"^ppt/slides/slide(\d+)\.xml$").captures(&name) {
+            let is_hidden = pattern!(r#"<p:sld\b[^>]* show="(0|false)""#).is_match(&xml);
+            mended.asides.extend(is_hidden.then(|| format!("[Slide {} is hidden in the show.]", &slide[1])));
+        }
         let whole = mended.workbook.take_in(&name, &xml);
         let mut shown = if pattern!(r"^xl/(sharedStrings|worksheets/)").is_match(&name) {
             // Few sheets have any runs, and a sheet may have millions of tags.
@@ -61,6 +68,9 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         };
         if let Some(found) = pattern!(r"/(header|footer|comment)s?\d*\.xml$").captures(&name) {
             remarks.push((found[0].to_owned(), found[1].to_owned(), passages(&shown)));
+        }
+        if pattern!(r"^word/(foot|end)notes\.xml$").is_match(&name) {
+            shown = without_deleted_notes(&shown, &name, &text_named(&mut archive, "word/document.xml"));
         }
         mended.asides.extend(take_out_annotations(&mut shown));
         if shown != xml {

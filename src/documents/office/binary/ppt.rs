@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::{is_symbol_font, number, put_offset, units, wide};
 use crate::documents::office::{
     Mended,
+    asides::aside,
     look::{LOWER, RAISE, Setting},
 };
 
@@ -16,6 +17,9 @@ const TEXT_STYLE: usize = 0x0FA1;
 const MASTER_STYLE: usize = 0x0FA3;
 const NARROW_TEXT: usize = 0x0FA8;
 const FONT: usize = 0x0FB7;
+const STRING: usize = 0x0FBA;
+const TAG_DATA: usize = 0x138B;
+const COMMENT: usize = 0x2EE0;
 const DIRECTORY: usize = 0x1772;
 const HEADER_BYTES: usize = 8;
 const MAX_DEPTH: usize = 32;
@@ -70,6 +74,15 @@ fn each_atom(bytes: &[u8], kind: usize, depth: usize, visit: &mut impl FnMut(usi
 }
 
 pub fn mend(stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
+    each_atom(&stream, TAG_DATA, 0, &mut |_, data| {
+        for comment in records(data).filter(|record| record.kind == COMMENT) {
+            // The others are its author's name and initials.
+            each_atom(comment.body, STRING, 0, &mut |instance, text| {
+                let text = String::from_utf16_lossy(&units(text, true));
+                mended.asides.extend(aside("comment", &text).filter(|_| instance == 1));
+            });
+        }
+    });
     let mut deck = Deck { mended, symbol_fonts: HashMap::new(), masters: HashMap::new() };
     each_atom(&stream, FONT, 0, &mut |font, body| {
         _ = deck.symbol_fonts.insert(font, is_symbol_font(&units(body, true)))

@@ -1,19 +1,22 @@
 //! Excel 97 to 2003 [MS-XLS]. Hidden rows and columns are shown, and strings and number formats written anew.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use super::{StandIns, is_symbol_font, number, put_offset, units, wide};
-use crate::documents::office::{Mended, cell_formats::CellFormats, look::Look};
+use crate::documents::office::{Mended, asides::comment_on_cell, cell_formats::CellFormats, look::Look};
 
 pub const STREAM: &str = "Workbook";
+const COMMENT: usize = 0x001C;
 const DATE_SYSTEM: usize = 0x0022;
 const FILE_PASS: usize = 0x002F;
 const FONT: usize = 0x0031;
 const CONTINUE: usize = 0x003C;
+const SHAPE: usize = 0x005D;
 const COLUMNS: usize = 0x007D;
 const SHEET: usize = 0x0085;
 const CELL_FORMAT: usize = 0x00E0;
 const STRINGS: usize = 0x00FC;
+const SHAPE_TEXT: usize = 0x01B6;
 const ROW: usize = 0x0208;
 const NUMBER_FORMAT: usize = 0x041E;
 const BIFF8: usize = 0x0600;
@@ -23,7 +26,7 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
     number::<2>(&stream, 4).filter(|version| *version == BIFF8)?;
     let (mut styles, mut sheets, mut strings, mut end) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new(), 0);
     let workbook = &mut mended.workbook;
-    let mut formats = CellFormats::default();
+    let (mut formats, mut shapes) = (CellFormats::default(), Shapes::default());
     while let (Some(kind), Some(length)) = (number::<2>(&stream, end), number::<2>(&stream, end + 2)) {
         let (start, follows_strings) = (end + 4, strings.last().is_some_and(|last| last.end == end));
         end = start + length;
@@ -53,6 +56,7 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
             }
             STRINGS if strings.is_empty() => strings.push(start..end),
             CONTINUE if follows_strings => strings.push(start..end),
+            SHAPE | SHAPE_TEXT | CONTINUE | COMMENT => mended.asides.extend(shapes.take_in(kind, body)),
             _ => {}
         }
     }
@@ -89,6 +93,39 @@ fn short_text(body: &[u8], at: usize) -> Option<Vec<u16>> {
     let mut text = units(body.get(at + 2..)?, body[at + 1] & 1 == 1);
     text.truncate(body[at].into());
     Some(text)
+}
+
+/// A comment names the shape that holds its text.
+#[derive(Default)]
+struct Shapes {
+    texts: HashMap<usize, Vec<u16>>,
+    latest: usize,
+    units_to_come: usize,
+}
+
+impl Shapes {
+    /// Returns a comment once it is whole.
+    fn take_in(&mut self, kind: usize, body: &[u8]) -> Option<String> {
+        match kind {
+            SHAPE => {
+                (self.latest, self.units_to_come) = (number::<2>(body, 6)?, 0);
+                // Each sheet numbers its shapes anew.
+                self.texts.remove(&self.latest);
+            }
+            SHAPE_TEXT => self.units_to_come = number::<2>(body, 10)?,
+            CONTINUE if self.units_to_come > 0 => {
+                let more = units(body.get(1..)?, body[0] & 1 == 1);
+                self.units_to_come = self.units_to_come.saturating_sub(more.len());
+                self.texts.entry(self.latest).or_default().extend(more);
+            }
+            COMMENT => {
+                let text = self.texts.remove(&number::<2>(body, 6)?)?;
+                return comment_on_cell(number::<2>(body, 0)?, number::<2>(body, 2)?, &text);
+            }
+            _ => {}
+        }
+        None
+    }
 }
 
 /// The table of strings, which runs on over many records.

@@ -1,7 +1,7 @@
 //! The parts of a binary workbook of Excel 2007 and later [MS-XLSB].
 
 use super::{is_symbol_font, number, units, wide};
-use crate::documents::office::{Mended, cell_formats::CellFormats, look::Look};
+use crate::documents::office::{Mended, asides::comment_on_cell, cell_formats::CellFormats, look::Look};
 
 const ROW: usize = 0;
 const STRING: usize = 19;
@@ -12,6 +12,8 @@ const COLUMNS: usize = 60;
 const CELL_WITH_RUNS: usize = 62;
 const WORKBOOK_SETTINGS: usize = 153;
 const SHEET: usize = 156;
+const COMMENT: usize = 635;
+const COMMENT_TEXT: usize = 637;
 
 pub fn mend_styles(part: &mut Vec<u8>, formats: &mut CellFormats) -> Option<()> {
     let mut rest = &mut part[..];
@@ -66,6 +68,18 @@ pub fn mend(mut part: &mut [u8], fonts: &[Look], mended: &mut Mended) -> Option<
     }
     // A part that is cut short must not pass for a whole one.
     part.is_empty().then_some(copy)
+}
+
+pub fn comments(mut part: &mut [u8]) -> Option<Vec<String>> {
+    let (mut comments, mut row, mut column) = (Vec::new(), 0, 0);
+    while let Some((kind, body)) = next_record(&mut part) {
+        match kind {
+            COMMENT => (row, column) = (number::<4>(body, 4)?, number::<4>(body, 12)?),
+            COMMENT_TEXT => comments.extend(comment_on_cell(row, column, &text(body, 1)?)),
+            _ => {}
+        }
+    }
+    Some(comments)
 }
 
 fn put_record(part: &mut Vec<u8>, kind: usize, body: &[u8]) {
