@@ -5,34 +5,18 @@ use std::{path::PathBuf, time::Duration};
 use reqwest::Url;
 
 use super::{
-    ConfigError, Pattern, Secret, Setting,
-    sources::{Source, look_up, secrets_in},
-    table::rows,
+    Pattern, Secret, Setting, Table,
+    sources::{Source, secrets_in},
+    table::table,
     values::*,
 };
 
 pub const MAX_ROLLOUTS: u64 = 16;
 pub const ENV_FILE: &str = ".env";
 
-macro_rules! settings {
-    ($(#[doc = $meaning:literal] $field:ident: $type:ty = $names:expr, $default:literal, $parse:expr;)*) => {
-        pub struct Settings {
-            $(#[doc = $meaning] pub $field: $type,)*
-            pub secrets: Vec<Secret>,
-            pub(super) sources: Vec<Source>,
-        }
+pub const SETTINGS: &[Setting] = Settings::ROWS;
 
-        pub const SETTINGS: &[Setting] = rows!($($names, $default, $meaning;)*);
-
-        impl Settings {
-            pub(super) fn from_sources(sources: Vec<Source>) -> Result<Self, ConfigError> {
-                Ok(Self { $($field: look_up(&sources, &$names, $default, $parse)?,)* secrets: secrets_in(&sources), sources })
-            }
-        }
-    };
-}
-
-settings! {
+table! { Settings {
     /// Base URL of the model backend. Required.
     api_base: Option<Url> = ["API_BASE"], "", optional(url);
     /// The backend model that `RH` stands for. Required.
@@ -179,6 +163,9 @@ settings! {
     debug_web: bool = ["DEBUG_SEARCH", "DEBUG_SCHOLAR", "DEBUG_VISIT"], "false", switch;
     /// Log every step of every run.
     debug_agent: bool = ["DEBUG_AGENT"], "false", switch;
+}
+and pub secrets: Vec<Secret> = secrets_in;
+and pub(super) sources: Vec<Source> = <[_]>::to_vec;
 }
 
 /// The settings that a profile may give. It has no say over addresses and keys.

@@ -4,7 +4,8 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use reqwest::Url;
 
-use super::{ConfigError, SETTINGS, Secret, Settings, dotenv, read_text};
+use super::{ConfigError, SETTINGS, Secret, Settings, Table, dotenv, read_text};
+use crate::text::pattern;
 
 #[derive(Clone)]
 pub struct Source {
@@ -41,7 +42,7 @@ impl Settings {
                 dotenv::parse(&read_text(env_file)?).map_err(|reason| ConfigError::file(env_file, reason))?,
             ));
         }
-        Self::from_sources(sources)
+        Self::from_sources(&sources)
     }
 
     /// With these values over all others. An empty one takes a setting back to its default.
@@ -59,7 +60,7 @@ impl Settings {
         for source in sources.iter_mut().filter(|source| cleared.iter().any(|name| source.values.contains_key(*name))) {
             Arc::make_mut(&mut source.values).retain(|name, _| !cleared.contains(&name.as_str()));
         }
-        Self::from_sources([given].into_iter().chain(sources).collect())
+        Self::from_sources(&[vec![given], sources].concat())
     }
 
     /// For a model at another address. Without a `key` of its own it gets `API_KEY` only if the address is the same.
@@ -88,12 +89,12 @@ impl Settings {
 
     /// With a profile's values in place of the defaults.
     pub fn over(&self, values: HashMap<String, String>) -> Result<Self, ConfigError> {
-        Self::from_sources(self.sources.iter().cloned().chain([Source::new("the profile", values)]).collect())
+        Self::from_sources(&[&self.sources[..], &[Source::new("the profile", values)]].concat())
     }
 
     /// One value and the defaults, whatever the environment holds.
     pub fn only(name: &str, text: &str) -> Result<Self, ConfigError> {
-        Self::from_sources(vec![Source::new("the profile", [(name.to_owned(), text.to_owned())])])
+        Self::from_sources(&[Source::new("the profile", [(name.to_owned(), text.to_owned())])])
     }
 }
 
@@ -112,6 +113,14 @@ pub fn look_up<T>(
     parse: impl Fn(&str) -> Result<T, String>,
 ) -> Result<T, ConfigError> {
     let (name, origin, text) = find(sources, names).unwrap_or((names[0], "the defaults", default));
+    // Taken as it stands, it would be a key that anyone can guess, or a folder of that name.
+    if text.contains("${") && pattern!(r"\$\{[[:word:]]+(:?-[^}]*)?\}").is_match(text) {
+        return Err(ConfigError::Value {
+            name,
+            origin,
+            reason: "`${NAME}` is not expanded; give the value itself".to_owned(),
+        });
+    }
     parse(text).map_err(|reason| ConfigError::Value { name, origin, reason })
 }
 

@@ -53,6 +53,7 @@ fn bad_settings_and_flags_name_their_cause() {
         (setup().file("role.md", b"caf\xe9").flags("--role-prompt-file role.md"), "UTF-8"),
         (setup().flags("--tool Shell"), "Bash"),
         (setup().flags("--tool Read --extra-tool str_replace_editor"), "cannot be used with"),
+        (setup().file(".env", "SERVER_API_KEYS=${OUR_KEYS}"), "is not expanded"),
         (setup().flags("--max-concurrent-runs 0"), "max-concurrent-runs"),
     ] {
         let (code, said) = setup.refusal();
