@@ -14,6 +14,7 @@
 //! Start with [`init`] and [`Builder`]. Settings come from the environment and `./.env`, as they do for the `rhea`
 //! program.
 #![warn(missing_docs)]
+#![cfg_attr(not(any(test, feature = "fuzz")), warn(unused_crate_dependencies))]
 
 // Each module imports only from the groups below its own; `docs/architecture.md` gives their jobs.
 mod cli;
