@@ -84,8 +84,22 @@ fn files_are_guarded_and_a_failure_is_not_passed_off_as_success() {
         rhea.ask([fenced(command), fenced("true"), say("x")], task(&rhea, words)).text();
         assert_eq!(rhea.read("a.txt"), b"kept\n");
     }
-    let reply = rhea.ask([fenced("rm a.txt"), say("Use rm a.txt.")], task(&rhea, "How would I delete a.txt?"));
-    assert_eq!((reply.ending().1, rhea.read("a.txt")), ("result", b"kept\n".to_vec()));
+    for words in [
+        "How would I delete a.txt?",
+        "What command would delete a.txt?",
+        "What is the command to delete a.txt?",
+        "Explain how to delete a.txt",
+        "Write a script that deletes a.txt, but do not run it.",
+    ] {
+        let reply = rhea.ask([fenced("rm a.txt"), say("Use rm a.txt.")], task(&rhea, words));
+        assert_eq!((reply.ending().1, rhea.read("a.txt")), ("result", b"kept\n".to_vec()), "{words}");
+    }
+    rhea.ask(
+        [fenced("rm a.txt"), fenced("echo 'rm a.txt' > b.sh"), say("Done.")],
+        task(&rhea, "Write a script to delete a.txt."),
+    );
+    assert_eq!((rhea.read("a.txt"), rhea.read("b.sh")), (b"kept\n".to_vec(), b"rm a.txt\n".to_vec()));
+    std::fs::remove_file(rhea.work.join("b.sh")).unwrap();
     rhea.ask([fenced("echo ls > a.sh; rm a.sh"), say("Done.")], task(&rhea, "Write a script, but do not run it."));
     lacks(&texts(rhea.backend.requests().last().unwrap(), "user").concat(), "only wants to see");
     let reply = rhea.ask([fenced("cp no b"), say("Done.")], task(&rhea, "Copy it."));
