@@ -63,7 +63,8 @@ impl Uploads<'_> {
                 }
                 Input::Picture { bytes, picture } => {
                     let path = self.save_picture(&bytes, picture.extension)?;
-                    parts.push(Part::Text(format!("[Attached image, saved as {path}]")));
+                    let rest = if picture.has_more_frames { "; only its first frame or page is shown" } else { "" };
+                    parts.push(Part::Text(format!("[Attached image, saved as {path}{rest}]")));
                     (String::new(), Some(Image { path, data_url: picture.data_url }))
                 }
             };

@@ -38,12 +38,16 @@ impl Tool for Glob {
                 }
                 let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
                 let only_folders = arguments.pattern.ends_with('/');
-                let mut closed = None;
+                let (mut closed, mut linked) = (None, None);
                 let mut matches = folder
                     .walk(depth)
                     .take_while(|_| !abandoned.is_cancelled())
                     .filter(|found| {
                         closed = closed.take().or_else(|| found.fault.as_ref().map(|_| found.place.shown()));
+                        let is_passed_over = found.is_link && found.subpath().iter().count() < depth;
+                        if linked.is_none() && is_passed_over && found.place.real_path().is_dir() {
+                            linked = Some(found.place.shown());
+                        }
                         found.fault.is_none()
                     })
                     .filter(
@@ -72,6 +76,9 @@ impl Tool for Glob {
                 }
                 drop(matches);
                 text.extend(closed.map(|folder| format!("\n[Some folders could not be opened, such as `{folder}`.]")));
+                text.extend(
+                    linked.map(|link| format!("\n[Links to folders, such as `{link}`, are searched only as `path`.]")),
+                );
                 Ok(text.into())
             })
             .await

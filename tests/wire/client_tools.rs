@@ -198,6 +198,8 @@ fn later_turns_keep_every_step_unless_the_client_edits_its_history() {
     );
 
     messages[0]["content"] = "Edited.".into();
+    let in_mid_task = rhea.ask([say("x")], with_tools(json!({"messages": messages[..3]})));
+    has(&in_mid_task.json["rhea"]["warnings"].to_string(), "to edit them");
     rhea.ask([bash("cat a"), say("x")], with_tools(json!({"messages": messages}))).text();
     let sent = &rhea.backend.requests()[1];
     assert!(!sent.to_string().contains("First.") && texts(sent, "tool")[1].contains("one"));

@@ -38,6 +38,8 @@ fn exact_and_numeric() {
         &[
             (r#""007""#, "7", "wrong"),
             ("1.10", "1.10", "correct"),
+            ("1000", "1,000", "correct"),
+            ("10", "1,0", "wrong"),
             (r#""New York""#, "It may be Boston.\n\n**Final answer:** new  york.", "correct"),
             (r#""Paris""#, "Final answer: Paris\nFinal answer: Lyon", "wrong"),
             (r#""Paris""#, "Not Paris", "wrong"),

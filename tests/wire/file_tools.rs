@@ -143,6 +143,16 @@ fn a_doubtful_edit_changes_nothing() {
 }
 
 #[test]
+fn glob_names_a_linked_folder_that_it_passes_over() {
+    let rhea = start();
+    rhea.put("store/a.csv", "");
+    std::os::unix::fs::symlink("store", rhea.work.join("data")).unwrap();
+    has(&rhea.result(call("Glob", json!({"pattern": "**/*.csv"}))), "such as `data`");
+    lacks(&rhea.result(call("Glob", json!({"pattern": "*"}))), "such as");
+    has(&rhea.result(call("Glob", json!({"pattern": "*.csv", "path": "data"}))), "a.csv");
+}
+
+#[test]
 fn glob_lists_in_order_and_says_when_there_is_more() {
     let rhea = start();
     ["b.rs", "a.rs", "src/c.rs", ".git/d.rs", ".hidden/e.rs"].iter().for_each(|path| rhea.put(path, ""));

@@ -138,6 +138,8 @@ fn the_model_is_told_of_frames_that_it_does_not_see() {
         let mut tiff = tiff::encoder::TiffEncoder::new(&mut pages).unwrap();
         (0..count).for_each(|_| tiff.write_image::<tiff::encoder::colortype::Gray8>(1, 1, &[0]).unwrap());
         for file in [gif, pages.into_inner()] {
+            rhea.ask([say("x")], with_images(&[&file])).text();
+            assert_eq!(rhea.backend.requests()[0].to_string().contains("only its first"), count > 1);
             rhea.put("a", file);
             assert_eq!(rhea.result(call("ReadImage", json!({"path": "a"}))).contains("only the first"), count > 1);
         }

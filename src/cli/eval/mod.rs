@@ -97,6 +97,10 @@ async fn evaluate(flags: &EvalFlags) -> Result<ExitCode> {
     let (planned, done) = (store.manifest.tasks.len(), store.marks().filter(|mark| !mark.class.is_pending()).count());
     let unscored = if unscored > 0 { format!("; {unscored} without a reference or checks") } else { String::new() };
     eprintln!("{planned} task(s){name}{merged}{unscored}; {done} rollout(s) done before");
+    let lists = tasks.iter().filter(|task| task.answer.get().starts_with('[')).count();
+    if lists > 0 {
+        eprintln!("{lists} reference(s) are lists. Each is one answer with commas, and not a choice of answers.");
+    }
 
     let evaluation = Evaluation { examiner: Arc::new(examiner), solvers, tasks, workers };
     let ended = unless_interrupted(evaluation.run(&mut store, &mut watcher())).await?;
