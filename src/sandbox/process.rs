@@ -58,6 +58,10 @@ impl Sandbox {
         Ok(Process { line, report: Vec::new() })
     }
 
+    pub async fn has_started(&self) -> bool {
+        self.supervisor.lock().await.is_some()
+    }
+
     /// Returns once every process of the run is dead.
     pub async fn close(&self) {
         if let Some(Supervisor { control, gone }) = self.supervisor.lock().await.take() {

@@ -12,6 +12,7 @@ mod edit;
 mod editor;
 mod glob;
 mod grep;
+mod home;
 mod hosted;
 pub mod mcp;
 mod offered;

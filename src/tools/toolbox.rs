@@ -110,6 +110,9 @@ impl Toolbox {
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
         let (masks, mut notes) = (context.masks().await?, Vec::new());
         let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
+        if context.has_filled_home(call).await {
+            notes.push(super::home::NOTE.to_owned());
+        }
         let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);
         if let Ok(Output { text, .. }) | Err(ToolError::Mistake(text)) = &mut called {
             masks.apply(text);

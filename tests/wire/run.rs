@@ -245,20 +245,57 @@ fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
         call("Read", json!({"path": "app/.env.local"})),
         call("Read", json!({"path": "prod.env"})),
         bash("grep -a stripe app/.env.local | cut -d= -f2; cat .env.example"),
-        call("Write", json!({"path": "new", "content": "DB_PASSWORD=[redacted from .env]"})),
-        bash("echo 'DB_PASSWORD=[redacted from .env]' > app/.env.local"),
+        call("Write", json!({"path": "new", "content": "DB_PASSWORD=[redacted workspace key]"})),
+        bash("echo 'DB_PASSWORD=[redacted workspace key]' > app/.env.local"),
         call("Write", json!({"path": "app/.env.local", "content": "DEBUG=1", "overwrite": true})),
         say("x"),
     ];
     it.run("run Look", steps).exits(0);
     let results = texts(&last_request(&it), "tool");
     [KEY, "hunter2", "w1de"].iter().for_each(|key| lacks(&results.concat(), key));
-    has(&results[0], "DB_PASSWORD=[redacted from .env]");
-    has(&results[2], "\"[redacted from .env]\"");
+    has(&results[0], "DB_PASSWORD=[redacted workspace key]");
+    has(&results[2], "\"[redacted workspace key]\"");
     has(&results[2], "DB_PASSWORD=anything");
     results[3..5].iter().for_each(|result| has(result, "stands for a key"));
     has(&results[5], "keys that you cannot see");
     assert_eq!(std::fs::read(it.home.join("workspace/app/.env.local")).unwrap(), text);
+}
+
+#[test]
+fn the_logins_of_a_workspace_are_hidden() {
+    let key = |number| format!("Zq{number}f14e45fceea167a5a36dedd4bea25438f14e45fc");
+    let kept = "[branch \"main\"]\n\tsigningkey = ABCDEF0123456789\n\turl = ssh://git@example.org/a/b\n";
+    let files = [
+        ("repo/.git/config", format!("\turl = https://me:ghp_{}@example.org/a/b\n{kept}", key(1))),
+        (".git-credentials", format!("https://{}@example.org\nhttps://me:hunter2@example.org\n", key(2))),
+        (".netrc", "machine example.org login me password hunter3\n".to_owned()),
+        (".npmrc", format!("//example.org/:_authToken=npm_{}\n", key(3))),
+        ("kaggle.json", format!(r#"{{"username":"me","key":"{}"}}"#, key(4))),
+        (".streamlit/secrets.toml", format!("OPENAI_API_KEY = \"sk-{}\"\ndb_password = 'hunter4'\n", key(5))),
+        ("id_ed25519", format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----\n", key(6))),
+    ];
+    let it = files.iter().fold(setup(), |it, (name, text)| it.file(&format!("workspace/{name}"), text));
+    it.run("run Look", [bash(&format!("cat {}", files.map(|(name, _)| name).join(" "))), say("x")]).exits(0);
+    let result = texts(&last_request(&it), "tool").concat();
+    ["167a", "hunter"].iter().for_each(|part| lacks(&result, part));
+    ["@example.org/a/b", kept, "login me password [redacted"].iter().for_each(|part| has(&result, part));
+}
+
+#[test]
+fn what_is_moved_to_the_private_home_is_not_lost() {
+    let it = setup().file("workspace/data.csv", "1").file("workspace/from_home/old", "0");
+    let steps = [
+        bash("mkdir ~/venv ~/.cache ~/Downloads && touch ~/venv/pyvenv.cfg ~/.cache/a"),
+        bash("mkdir ~/backup && mv data.csv ~/backup/"),
+        call("Write", json!({"path": "~/-a report", "content": "2"})),
+        say("Done."),
+    ];
+    has(it.run("run Go.", steps).exits(0), "from_home_2/");
+    let results = texts(&last_request(&it), "tool");
+    assert_eq!(results.iter().map(|it| it.contains("is temporary")).collect::<Vec<_>>(), [false, true, true]);
+    let kept = it.home.join("workspace/from_home_2");
+    assert_eq!(["backup/data.csv", "-a report"].map(|name| fs::read_to_string(kept.join(name)).unwrap()), ["1", "2"]);
+    assert_eq!(fs::read_dir(kept).unwrap().count(), 2);
 }
 
 #[test]
@@ -271,7 +308,7 @@ fn a_cut_through_a_workspaces_key_shows_none_of_it() {
     let steps = [read(".env", 1, 37), read(".env", 2, 22), read("a.js", 1, 28), bash("head -1 .env | tail -c 25")];
     it.run("run Look", steps.into_iter().chain([say("x")])).exits(0);
     for result in texts(&last_request(&it), "tool") {
-        has(&result, "[redacted from .env]");
+        has(&result, "[redacted workspace key]");
         ["167a", "hunt"].iter().for_each(|part| lacks(&result, part));
     }
 }

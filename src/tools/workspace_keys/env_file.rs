@@ -9,9 +9,7 @@ use crate::{config::dotenv, text::pattern};
 /// Texts to hide, each with what is shown in its place.
 pub fn masks(text: &str) -> Vec<(String, String)> {
     let everywhere = |secret: &str| (secret.to_owned(), PLACEHOLDER.to_owned());
-    let private_keys = pattern!(r"PRIVATE KEY-----((?:\s|\\n|[A-Za-z0-9+/=])+)-----END").captures_iter(text);
-    let their_lines = private_keys.flat_map(|key| Some(pattern!("[A-Za-z0-9+/]{40,}").find_iter(key.get(1)?.as_str())));
-    let mut masks: Vec<_> = their_lines.flatten().map(|line| everywhere(line.as_str())).collect();
+    let mut masks = Vec::new();
     // Line by line, so that one in another syntax spoils no other.
     for line in text.lines().map(|line| line.trim_start_matches(['#', ' ', '\t']).trim_end()) {
         let Some((name, value)) = dotenv::parse(line).ok().and_then(|all| all.into_iter().next()) else { continue };
@@ -62,7 +60,7 @@ fn is_a_password(name: &str) -> bool {
     pattern!("PASSWORD$|(^|_)(PASS|PASSWD|PASSPHRASE)$|_PWD$").is_match(name)
 }
 
-fn is_unmistakable(secret: &str, name: &str) -> bool {
+pub fn is_unmistakable(secret: &str, name: &str) -> bool {
     let least = if is_a_password(name) { 12 } else { 32 };
     has_a_random_run(secret) || (secret.len() >= least && is_mixed(secret) && !is_made_of_words(secret))
 }
@@ -90,7 +88,7 @@ mod tests {
 
     fn shown(env_file: &str, text: &str) -> String {
         let mut text = text.to_owned();
-        Masks::of(super::masks(env_file)).apply(&mut text);
+        Masks::of(super::super::private_keys(env_file).chain(super::masks(env_file)).collect()).apply(&mut text);
         text.replace(super::PLACEHOLDER, "*")
     }
 
@@ -126,11 +124,13 @@ mod tests {
             (format!("…J9.eyJ{} y", token), "…J9.eyJ* y"),
             (format!("cut\n{} y", &token[4..]), "cut\n* y"),
             (format!("at https://hooks.test/services/{}\n", &token[..20]), "at https://hooks.test/services/*\n"),
-            ("at pg://me:hünte\n".to_owned(), "at pg://me:*\n"),
+            ("at pg://me:hünte\n[cut]".to_owned(), "at pg://me:*\n[cut]"),
+            (format!("'{header}8f14'..."), "'*'..."),
         ] {
             assert_eq!(shown(&file, &text), expected);
         }
-        let others = format!("{header}zdWIi\nhttps://hooks.test/services\npg://me:hünted@db\nMY_A_TOKEN=eyJh\n");
+        let others =
+            format!("{header}zdWIi\nhttps://hooks.test/services\npg://me:hünted@db\npg://me:hünt\nMY_A_TOKEN=eyJh\n");
         assert_eq!(shown(&file, &others), others);
     }
 

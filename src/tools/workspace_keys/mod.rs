@@ -1,6 +1,7 @@
-//! The keys in a workspace's own `.env` files, which are kept from the model like Rhea's.
+//! The keys in a workspace's own `.env` files and login files, which are kept from the model like Rhea's.
 
 mod env_file;
+mod login_file;
 
 use std::{cmp::Reverse, collections::VecDeque, fs, io::Read, ops::Range, path::Path};
 
@@ -14,14 +15,12 @@ use crate::{
 };
 
 /// No program has these words by chance, so a call that has them can be refused.
-const PLACEHOLDER: &str = "[redacted from .env]";
+const PLACEHOLDER: &str = "[redacted workspace key]";
 /// The search goes level by level, so these are the names nearest the top.
 const MAX_NAMES: usize = 20_000;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 /// Every result is searched for each. A key takes up to three.
 const MAX_MASKS: usize = 3000;
-/// Fewer characters of a password may be the whole of another value.
-const LEAST_AFTER_A_LABEL: usize = 3;
 const PACKAGES: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
 
 /// Texts to hide, each with what is shown in its place.
@@ -37,10 +36,16 @@ impl Masks {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(names_left) {
                 names_left -= 1;
                 let name = entry.file_name().to_string_lossy().into_owned();
-                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    folders.extend((!PACKAGES.contains(&&*name)).then(|| entry.path()));
-                } else if holds_settings(&name) && masks.len() < MAX_MASKS {
-                    masks.extend(text_of(workspace, &entry.path()).map_or_default(|text| env_file::masks(&text)));
+                let is_a_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                folders.extend((is_a_folder && !PACKAGES.contains(&&*name)).then(|| entry.path()));
+                let (path, search): (_, fn(&str) -> _) = match is_a_folder {
+                    true if name == ".git" => (entry.path().join("config"), login_file::masks),
+                    false if holds_settings(&name) => (entry.path(), env_file::masks),
+                    false if login_file::is_named(&name) => (entry.path(), login_file::masks),
+                    _ => continue,
+                };
+                if let Some(text) = (masks.len() < MAX_MASKS).then(|| text_of(workspace, &path)).flatten() {
+                    masks.extend(private_keys(&text).chain(search(&text)));
                 }
             }
         }
@@ -70,7 +75,9 @@ impl Masks {
     }
 
     pub fn hides_part_of(&self, text: &str) -> bool {
-        self.0.iter().any(|(secret, shown)| places(text, secret, shown).next().is_some())
+        let mut shown = text.to_owned();
+        self.apply(&mut shown);
+        shown != text
     }
 
     /// Refuses a call that may put the placeholder which the model saw in the place of a real key.
@@ -87,29 +94,32 @@ impl Masks {
 
 /// A line or a URL counts only as a whole, and not within a longer word.
 fn places(text: &str, secret: &str, shown: &str) -> impl Iterator<Item = Range<usize>> {
-    let stands_alone = |place: &Range<usize>| {
-        !text[..place.start].ends_with(is_in_a_word) && !text[place.end..].starts_with(is_in_a_word)
-    };
+    let is_in_mid_word = |at: usize| text[..at].ends_with(is_in_a_word) && text[at..].starts_with(is_in_a_word);
     let all = text.match_indices(secret).map(|(at, _)| at..at + secret.len());
-    all.filter(move |place| shown == PLACEHOLDER || stands_alone(place))
+    all.filter(move |place| shown == PLACEHOLDER || !(is_in_mid_word(place.start) || is_in_mid_word(place.end)))
 }
 
-/// A part counts only beside a cut, since other text may begin alike, as all JSON web tokens do.
 fn cut_places(text: &str, secret: &str, label: &str) -> Vec<Range<usize>> {
-    let [mut starts, mut ends] = match label {
-        "" => fragments::both(text, secret),
-        _ => [fragments::starts(text, secret, label.len() + LEAST_AFTER_A_LABEL), Vec::new()],
-    };
-    let is_a_cut = |beside: Option<char>| beside.is_none_or(|it| "\n…".contains(it));
-    starts.retain(|place| {
-        is_a_cut(text[place.end..].chars().next()) && (label.is_empty() || !text[..place.start].ends_with(is_in_a_word))
-    });
-    ends.retain(|place| is_a_cut(text[..place.start].chars().next_back()));
-    [starts, ends].concat()
+    let begins_a_word = |place: &Range<usize>| !text[..place.start].ends_with(is_in_a_word);
+    if label.is_empty() {
+        // Other text may begin alike and go on otherwise, as all JSON web tokens do.
+        let [starts, ends] = fragments::both(text, secret);
+        let starts = starts.into_iter().filter(|place| !text[place.end..].starts_with(is_in_a_word));
+        return starts.chain(ends.into_iter().filter(begins_a_word)).collect();
+    }
+    // The start of a password may be the whole of another, so it counts only before the mark of a tool's own cut.
+    let is_cut = |place: &Range<usize>| ["…", "\n["].iter().any(|mark| text[place.end..].starts_with(mark));
+    fragments::starts(text, secret, label.len() + 1).into_iter().filter(begins_a_word).filter(is_cut).collect()
 }
 
 fn is_in_a_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
+}
+
+fn private_keys(text: &str) -> impl Iterator<Item = (String, String)> {
+    let bodies = pattern!(r"PRIVATE KEY-----((?:\s|\\n|[A-Za-z0-9+/=])+)-----END").captures_iter(text);
+    let lines = bodies.flat_map(|key| pattern!(r"(?:\\n)?([A-Za-z0-9+/]{40,})").captures_iter(key.extract::<1>().1[0]));
+    lines.map(|line| (line[1].to_owned(), PLACEHOLDER.to_owned()))
 }
 
 /// A template holds stand-ins, which the model may need to copy.
