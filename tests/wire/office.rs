@@ -228,9 +228,9 @@ fn a_fine_time_has_its_date_where_days_count_from_1904() {
 
 #[test]
 fn comments_hidden_slides_and_deleted_notes_are_told_from_the_text() {
-    has(&read("a.xls", include_bytes!("office/comment.xls")), "[In a comment: B2: WRONG: use 12]");
+    has(&read("a.xls", include_bytes!("office/comment.xls")), "[In a comment on sheet 1: B2: WRONG: use 12]");
     has(&read("a.ppt", include_bytes!("office/comment.ppt")), "[In a comment: Check the café]");
-    has(&read("a.pptx", include_bytes!("office/hidden_slide.pptx")), "[Slide 2 is hidden");
+    has(&read("a.pptx", include_bytes!("office/hidden_slide.pptx")), "\"Old draft\" is hidden");
     assert_eq!(read("a.docx", include_bytes!("office/deleted_note.docx")).trim(), "Kept.");
 }
 

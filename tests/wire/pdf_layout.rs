@@ -225,6 +225,13 @@ fn late_cells_may_touch_each_other_or_make_a_row_of_their_own() {
 }
 
 #[test]
+fn a_cell_that_overflows_its_row_stays_in_it() {
+    let rows =
+        "|1|Stainless steel bolt with hex head and washer|40|ok|\n|2|Nut|12|Back ordered until the end of March|";
+    has(&read_pdf(&start(), include_bytes!("pdf/sheet_fixed_rows.pdf"), json!({})), rows);
+}
+
+#[test]
 fn a_short_side_bar_is_not_mixed_into_the_text() {
     let result = read_pdf(&start(), include_bytes!("pdf/side_bar.pdf"), json!({}));
     ["Clerk, Mill Office 2015 – 2019\nKept", "estuary.\n\n## Skills\n\nRust"]

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::text::pattern;
+use crate::text::{excerpt, pattern};
 
 /// `None` for a page number alone, which says nothing.
 pub fn aside(place: &str, text: &str) -> Option<String> {
@@ -11,10 +11,10 @@ pub fn aside(place: &str, text: &str) -> Option<String> {
 }
 
 /// As in `B7: text`. Rows and columns count from 0.
-pub fn comment_on_cell(row: usize, column: usize, text: &[u16]) -> Option<String> {
+pub fn comment_on_cell(row: usize, column: usize, text: &[u16]) -> String {
     let places = std::iter::successors(Some(column), |rest| (rest / 26).checked_sub(1));
     let letters = places.fold(String::new(), |name, place| format!("{}{name}", char::from(b'A' + (place % 26) as u8)));
-    aside("comment", &format!("{letters}{}: {}", row + 1, String::from_utf16_lossy(text)))
+    format!("{letters}{}: {}", row + 1, String::from_utf16_lossy(text))
 }
 
 /// The text of a header or a footer, or of each comment, in a part of an Office file.
@@ -60,4 +60,12 @@ pub fn without_deleted_notes(notes: &str, part: &str, document: &str) -> String 
     let each = pattern!(r#"(?s)<w:(?:foot|end)note [^>]*w:id="(\d+)"(?:[^>]*[^/>])?>.*?</w:(?:foot|end)note>"#);
     let kept = |note: &regex::Captures| if deleted.contains(&note[1]) { String::new() } else { note[0].to_owned() };
     each.replace_all(notes, kept).into_owned()
+}
+
+/// It is named by its words, since the number of its part need not be its place in the show.
+pub fn hidden_slide(xml: &str) -> Option<String> {
+    pattern!(r#"<p:sld\b[^>]* show="(0|false)""#).find(xml)?;
+    let words: Vec<_> = pattern!("<a:t>([^<]*)").captures_iter(xml).map(|found| found.extract::<1>().1[0]).collect();
+    let start = excerpt(&html_escape::decode_html_entities(&words.join(" ")), 60);
+    (!words.is_empty()).then(|| format!("[The slide that begins \"{start}\" is hidden in the show.]"))
 }

@@ -9,7 +9,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use super::{
     Mended,
-    asides::{aside, passages, take_out_annotations, without_deleted_notes},
+    asides::{aside, hidden_slide, passages, take_out_annotations, without_deleted_notes},
     binary::xlsb,
     cell_formats::{self, CellFormats},
     markup::{self, Styles, Templates},
@@ -34,7 +34,7 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
             changed.push((index, name, xlsb::mend(&mut bytes_of(part)?, &formats.fonts, &mut mended)?));
             continue;
         } else if pattern!(r"^xl/comments\d*\.bin$").is_match(&name) {
-            mended.asides.extend(xlsb::comments(&mut bytes_of(part)?)?);
+            remarks.push((name["xl".len()..].to_owned(), "comment".to_owned(), xlsb::comments(&mut bytes_of(part)?)?));
             continue;
         } else if name == "xl/styles.bin" {
             changed.push((index, name, binary_styles.clone()));
@@ -42,7 +42,7 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         }
         let is_wanted = pattern!(r"^(word|ppt|xl)/.*\.(xml|rels)$|^content\.xml$|\.x?html?$").is_match(&name);
         let Some(xml) = is_wanted.then(|| text_of(part)).flatten() else { continue };
-        if let Some(owner) = pattern!(r"/(sheet|slide)(\d+)\.xml\.rels$").captures(&name) {
+        if let Some(owner) = pattern!(r"/(sheet|slide)(\d+)\.(?:xml|bin)\.rels$").captures(&name) {
             links.push((format!(" on {} {}", &owner[1], &owner[2]), xml));
             continue;
         }
@@ -52,10 +52,7 @@ pub fn mend(bytes: &[u8]) -> Option<Mended> {
         if pattern!(r"/(theme|tableStyles)\d*\.xml$").is_match(&name) {
             mended.has_unplaced_look |= xml.contains(r#"<a:latin typeface="Symbol""#);
         }
-        if let Some(slide) = pattern!(r"^ppt/slides/slide(\d+)\.xml$").captures(&name) {
-            let is_hidden = pattern!(r#"<p:sld\b[^>]* show="(0|false)""#).is_match(&xml);
-            mended.asides.extend(is_hidden.then(|| format!("[Slide {} is hidden in the show.]", &slide[1])));
-        }
+        mended.asides.extend(name.starts_with("ppt/slides/").then(|| hidden_slide(&xml)).flatten());
         let whole = mended.workbook.take_in(&name, &xml);
         let mut shown = if pattern!(r"^xl/(sharedStrings|worksheets/)").is_match(&name) {
             // Few sheets have any runs, and a sheet may have millions of tags.

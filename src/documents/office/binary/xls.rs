@@ -3,7 +3,12 @@
 use std::{collections::HashMap, ops::Range};
 
 use super::{StandIns, is_symbol_font, number, put_offset, units, wide};
-use crate::documents::office::{Mended, asides::comment_on_cell, cell_formats::CellFormats, look::Look};
+use crate::documents::office::{
+    Mended,
+    asides::{aside, comment_on_cell},
+    cell_formats::CellFormats,
+    look::Look,
+};
 
 pub const STREAM: &str = "Workbook";
 const COMMENT: usize = 0x001C;
@@ -26,7 +31,7 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
     number::<2>(&stream, 4).filter(|version| *version == BIFF8)?;
     let (mut styles, mut sheets, mut strings, mut end) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new(), 0);
     let workbook = &mut mended.workbook;
-    let (mut formats, mut shapes) = (CellFormats::default(), Shapes::default());
+    let (mut formats, mut shapes, mut sheet_starts) = (CellFormats::default(), Shapes::default(), Vec::new());
     while let (Some(kind), Some(length)) = (number::<2>(&stream, end), number::<2>(&stream, end + 2)) {
         let (start, follows_strings) = (end + 4, strings.last().is_some_and(|last| last.end == end));
         end = start + length;
@@ -50,13 +55,19 @@ pub fn mend(mut stream: Vec<u8>, mended: &mut Mended) -> Option<Vec<u8>> {
             COLUMNS => workbook.show(body.get_mut(8)?, 0x01),
             SHEET => {
                 sheets.push(start..end);
+                sheet_starts.push(number::<4>(body, 0)?);
                 if body.get(4)? & 3 != 0 {
                     workbook.take_in_hidden_sheet(&String::from_utf16_lossy(&short_text(body, 6)?));
                 }
             }
             STRINGS if strings.is_empty() => strings.push(start..end),
             CONTINUE if follows_strings => strings.push(start..end),
-            SHAPE | SHAPE_TEXT | CONTINUE | COMMENT => mended.asides.extend(shapes.take_in(kind, body)),
+            SHAPE | SHAPE_TEXT | CONTINUE | COMMENT => {
+                if let Some(comment) = shapes.take_in(kind, body) {
+                    let sheet = sheet_starts.partition_point(|sheet| *sheet < start);
+                    mended.asides.extend(aside(&format!("comment on sheet {sheet}"), &comment));
+                }
+            }
             _ => {}
         }
     }
@@ -120,7 +131,7 @@ impl Shapes {
             }
             COMMENT => {
                 let text = self.texts.remove(&number::<2>(body, 6)?)?;
-                return comment_on_cell(number::<2>(body, 0)?, number::<2>(body, 2)?, &text);
+                return Some(comment_on_cell(number::<2>(body, 0)?, number::<2>(body, 2)?, &text));
             }
             _ => {}
         }

@@ -75,7 +75,7 @@ pub fn comments(mut part: &mut [u8]) -> Option<Vec<String>> {
     while let Some((kind, body)) = next_record(&mut part) {
         match kind {
             COMMENT => (row, column) = (number::<4>(body, 4)?, number::<4>(body, 12)?),
-            COMMENT_TEXT => comments.extend(comment_on_cell(row, column, &text(body, 1)?)),
+            COMMENT_TEXT => comments.push(comment_on_cell(row, column, &text(body, 1)?)),
             _ => {}
         }
     }

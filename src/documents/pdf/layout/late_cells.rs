@@ -8,6 +8,9 @@ const LINE_PITCHES: std::ops::Range<f64> = 0.8..1.6;
 const PADDING: f64 = 0.03;
 /// How far down a cell its row stands.
 const ALIGNMENTS: [f64; 3] = [0.0, 0.5, 1.0];
+const IN_STEP: f64 = 0.15;
+/// In lines from the top.
+const LOWEST_HEAD: usize = 8;
 /// A plot's labels turn back up the page any number of times.
 const MOST_TURNS: usize = 8;
 
@@ -26,6 +29,15 @@ struct Anchor<'a> {
     y: f64,
     /// The letter after its last.
     end: usize,
+}
+
+impl Anchor<'_> {
+    /// `None` unless it has a blank for them.
+    fn take<'a>(&self, lines: &'a [Phrase<'a>]) -> Option<Cell<'a>> {
+        let is_free = lines.iter().all(|line| !self.phrases.iter().any(|other| line.overlaps(other)));
+        let before = self.phrases.iter().find(|other| other.left > lines[0].left).map_or(self.end, |next| next.order);
+        is_free.then_some(Cell { lines, y: self.y, before, has_early_neighbours: !self.phrases.is_empty() })
+    }
 }
 
 impl Cell<'_> {
@@ -77,7 +89,7 @@ fn places<'a>(early: &[Phrase], late: &'a [Phrase<'a>]) -> Option<Vec<Cell<'a>>>
     let single = |cells: &Vec<Cell>| cells.iter().filter(|cell| cell.lines.len() == 1).count();
     for run in runs {
         let readings = [usual].into_iter().chain(ALIGNMENTS).filter_map(|alignment| cells(run, &rows, alignment));
-        let best = readings.min_by_key(single);
+        let best = readings.min_by_key(single).or_else(|| Some(vec![overflowing(run, &rows)?]));
         misfits += best.as_ref().map_or(1, single);
         found.extend(best.into_iter().flatten());
     }
@@ -104,15 +116,22 @@ fn cells<'a>(mut run: &'a [Phrase<'a>], rows: &[Anchor], alignment: f64) -> Opti
     while let Some(first) = run.first() {
         let row = rows.split_off_first()?;
         let room = run.partition_point(|line| rows.first().is_none_or(|next| line.y < next.y - SAME_LINE * size));
-        let is_in_step = |last: &Phrase| (first.y + alignment * (last.y - first.y) - row.y).abs() < 0.15 * size;
+        let is_in_step = |last: &Phrase| (first.y + alignment * (last.y - first.y) - row.y).abs() < IN_STEP * size;
         let lines = run.split_off(..=run[..room].iter().rposition(is_in_step)?)?;
-        if lines.iter().any(|line| row.phrases.iter().any(|other| line.overlaps(other))) {
-            return None;
-        }
-        let before = row.phrases.iter().find(|other| other.left > first.left).map_or(row.end, |next| next.order);
-        cells.push(Cell { lines, y: row.y, before, has_early_neighbours: !row.phrases.is_empty() });
+        cells.push(row.take(lines)?);
     }
     Some(cells)
+}
+
+/// In a row of fixed height, a cell's lines reach into other rows. Only its heading tells it from a column of text.
+fn overflowing<'a>(run: &'a [Phrase<'a>], rows: &[Anchor]) -> Option<Cell<'a>> {
+    let (first, last) = (&run[0], &run[run.len() - 1]);
+    let is_its_head = |row: &Anchor| row.phrases.len() > 2 && row.phrases.iter().any(|it| it.overlaps(first));
+    rows.iter().take(LOWEST_HEAD).any(is_its_head).then_some(())?;
+    ALIGNMENTS.into_iter().find_map(|alignment| {
+        let (y, slack) = (first.y + alignment * (last.y - first.y), IN_STEP * first.size);
+        rows.get(rows.partition_point(|row| row.y < y - slack)).filter(|row| row.y < y + slack)?.take(run)
+    })
 }
 
 fn end(phrase: &Phrase) -> usize {

@@ -44,7 +44,7 @@ pub fn gather<'a>(letters: &'a [Letter], rules: &[Rule]) -> Vec<Phrase<'a>> {
         })
         .map(|it| it.x0)
     };
-    let draws_spaces = 100 * letters.iter().filter(|it| it.is_space()).count() > letters.len();
+    let draws_spaces = 100 * letters.iter().filter(|it| it.is_space() || it.folded > 0.0).count() > letters.len();
     let (mut phrases, mut previous) = (Vec::<Phrase>::new(), 0);
     for (at, letter) in letters.iter().enumerate().filter(|(_, letter)| !letter.is_blank()) {
         let (last, &Letter { left, right, y, size, .. }) = (&letters[previous], letter);

@@ -47,7 +47,8 @@ fn has_cells(row: &Row, style: &Style) -> bool {
     };
     let is_equation = || {
         first.text.contains(['=', '≤', '≥', '≈', '∼'])
-            && pattern!(r"^\([[:word:].]+\)$").is_match(&row.phrases[row.phrases.len() - 1].text)
+            && ((first.text.contains(r" \\ ") && second.text.contains('='))
+                || pattern!(r"^\([[:word:].]+\)$").is_match(&row.phrases[row.phrases.len() - 1].text))
     };
     let has_gap = |skipped: usize| row.phrases[skipped..].array_windows().any(is_gap);
     let is_item = || !second.is_ruled_off(first) && second.text.contains(char::is_alphabetic) && is_marker();
