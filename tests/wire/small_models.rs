@@ -89,6 +89,7 @@ fn files_are_guarded_and_a_failure_is_not_passed_off_as_success() {
         "What command would delete a.txt?",
         "What is the command to delete a.txt?",
         "Explain how to delete a.txt",
+        "Write a one-liner that deletes a.txt.",
         "Write a script that deletes a.txt, but do not run it.",
     ] {
         let reply = rhea.ask([fenced("rm a.txt"), say("Use rm a.txt.")], task(&rhea, words));
@@ -100,6 +101,14 @@ fn files_are_guarded_and_a_failure_is_not_passed_off_as_success() {
     );
     assert_eq!((rhea.read("a.txt"), rhea.read("b.sh")), (b"kept\n".to_vec(), b"rm a.txt\n".to_vec()));
     std::fs::remove_file(rhea.work.join("b.sh")).unwrap();
+    let words = "Can you write a simple bash script that deletes a.txt?";
+    rhea.ask([fenced("echo 'rm a.txt' > b.sh && bash b.sh"), fenced("true"), say("x")], task(&rhea, words));
+    assert_eq!(rhea.read("a.txt"), b"kept\n");
+    for words in ["Make run.sh executable and delete b.log", "Delete b.log and tell me what command you used."] {
+        rhea.put("b.log", "");
+        rhea.ask([fenced("rm b.log"), say("Done.")], task(&rhea, words));
+        assert!(!rhea.work.join("b.log").exists(), "{words}");
+    }
     rhea.ask([fenced("echo ls > a.sh; rm a.sh"), say("Done.")], task(&rhea, "Write a script, but do not run it."));
     lacks(&texts(rhea.backend.requests().last().unwrap(), "user").concat(), "only wants to see");
     let reply = rhea.ask([fenced("cp no b"), say("Done.")], task(&rhea, "Copy it."));
