@@ -71,9 +71,10 @@ impl Source<'_> {
                     let said =
                         items[..replaced].iter().filter(|item| item.role == Some(Role::User)).filter_map(Item::words);
                     let has_a_new_task = items[replaced..].iter().any(|item| item.role == Some(Role::User));
-                    let is_edited = history.earlier.as_ref().is_some_and(|earlier| !earlier.agrees_with(said));
-                    if is_edited && has_a_new_task {
-                        (history.earlier, replaced, history.open_calls) = (None, 0, Vec::new());
+                    let task = said.clone().next_back().filter(|_| !has_a_new_task).map(str::trim);
+                    let is_edited = history.earlier.as_ref().zip(task).is_some_and(|(it, task)| !it.has_heard(task));
+                    if history.earlier.take_if(|earlier| has_a_new_task && !earlier.agrees_with(said)).is_some() {
+                        (replaced, history.open_calls) = (0, Vec::new());
                     } else if is_edited {
                         history.warnings.push(format!(
                             "{run} goes on with its own messages; to edit them, send a new user message"

@@ -134,6 +134,11 @@ impl Runs {
 }
 
 impl Earlier {
+    /// Earlier tasks may have been summed up, but the latest one is kept whole.
+    pub fn has_heard(&self, task: &str) -> bool {
+        self.conversation.messages.iter().any(|it| matches!(it, Message::User(_)) && it.text().contains(task))
+    }
+
     /// Whether the client's messages are still those that this conversation began with and went through.
     pub fn agrees_with<'a>(&self, said: impl IntoIterator<Item = &'a str>) -> bool {
         let users = self.conversation.messages.iter().filter(|message| matches!(message, Message::User(_)));
