@@ -114,11 +114,11 @@ pub fn look_up<T>(
 ) -> Result<T, ConfigError> {
     let (name, origin, text) = find(sources, names).unwrap_or((names[0], "the defaults", default));
     // Taken as it stands, it would be a key that anyone can guess, or a folder of that name.
-    if text.contains("${") && pattern!(r"\$\{[[:word:]]+(:?-[^}]*)?\}").is_match(text) {
+    if text.contains('$') && pattern!(r"\$\{[[:word:]]+[^}]*\}|^\$[A-Z_]+($|/)").is_match(text) {
         return Err(ConfigError::Value {
             name,
             origin,
-            reason: "`${NAME}` is not expanded; give the value itself".to_owned(),
+            reason: "`$NAME` is not expanded; give the value itself".to_owned(),
         });
     }
     parse(text).map_err(|reason| ConfigError::Value { name, origin, reason })

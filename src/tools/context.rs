@@ -36,6 +36,7 @@ pub struct ToolContext {
     pub sources: Sources,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
+    pub(super) last_rescued: Mutex<super::home::Change>,
     /// For the workspace's keys as they were before the run's first call.
     masks: Mutex<Arc<tokio::sync::OnceCell<Arc<Masks>>>>,
 }
@@ -52,6 +53,7 @@ impl ToolContext {
             deadline: Mutex::new(Instant::now() + settings.max_runtime),
             settings,
             undo: Mutex::default(),
+            last_rescued: Mutex::default(),
             masks: Default::default(),
         }
     }

@@ -265,9 +265,13 @@ fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
 fn the_logins_of_a_workspace_are_hidden() {
     let key = |number| format!("Zq{number}f14e45fceea167a5a36dedd4bea25438f14e45fc");
     let kept = "[branch \"main\"]\n\tsigningkey = ABCDEF0123456789\n\turl = ssh://git@example.org/a/b\n";
+    let prose =
+        "# Set the password before you deploy\nkey: prod/app/database/primary/credentials-v2\npassword: string\n";
     let files = [
         ("repo/.git/config", format!("\turl = https://me:ghp_{}@example.org/a/b\n{kept}", key(1))),
         (".git-credentials", format!("https://{}@example.org\nhttps://me:hunter2@example.org\n", key(2))),
+        ("config/master.key", key(7) + "\n"),
+        ("secrets.yaml", format!("OPENAI: sk-{}\npwd: 'ab, hunter5'\n{prose}", key(8))),
         (".netrc", "machine example.org login me password hunter3\n".to_owned()),
         (".npmrc", format!("//example.org/:_authToken=npm_{}\n", key(3))),
         ("kaggle.json", format!(r#"{{"username":"me","key":"{}"}}"#, key(4))),
@@ -278,15 +282,17 @@ fn the_logins_of_a_workspace_are_hidden() {
     it.run("run Look", [bash(&format!("cat {}", files.map(|(name, _)| name).join(" "))), say("x")]).exits(0);
     let result = texts(&last_request(&it), "tool").concat();
     ["167a", "hunter"].iter().for_each(|part| lacks(&result, part));
-    ["@example.org/a/b", kept, "login me password [redacted"].iter().for_each(|part| has(&result, part));
+    ["@example.org/a/b", kept, prose, "login me password [redacted"].iter().for_each(|part| has(&result, part));
 }
 
 #[test]
 fn what_is_moved_to_the_private_home_is_not_lost() {
     let it = setup().file("workspace/data.csv", "1").file("workspace/from_home/old", "0");
     let steps = [
-        bash("mkdir ~/venv ~/.cache ~/Downloads && touch ~/venv/pyvenv.cfg ~/.cache/a"),
-        bash("mkdir ~/backup && mv data.csv ~/backup/"),
+        bash(
+            "mkdir ~/venv ~/.cache ~/Downloads && mkdir ~/venv/bin && touch ~/venv/{pyvenv.cfg,bin/python} ~/.cache/a",
+        ),
+        bash("mkdir ~/backup && mv data.csv ~/backup/ && chmod a-w ~/backup"),
         call("Write", json!({"path": "~/-a report", "content": "2"})),
         say("Done."),
     ];
@@ -296,6 +302,14 @@ fn what_is_moved_to_the_private_home_is_not_lost() {
     let kept = it.home.join("workspace/from_home_2");
     assert_eq!(["backup/data.csv", "-a report"].map(|name| fs::read_to_string(kept.join(name)).unwrap()), ["1", "2"]);
     assert_eq!(fs::read_dir(kept).unwrap().count(), 2);
+}
+
+#[test]
+fn a_link_in_the_place_of_the_home_shows_no_other_folder() {
+    let it = setup().file("private/plans.txt", "1");
+    let swap = format!("rmdir ~ && ln -s {} ~ && echo swapped", it.home.join("private").display());
+    lacks(it.run("run Go.", [bash(&swap), say("Done.")]).exits(0), "plans");
+    has(&texts(&last_request(&it), "tool")[0], "swapped");
 }
 
 #[test]

@@ -1,85 +1,19 @@
 //! What is secret in another program's `.env`.
-//!
-//! A value that only its name marks as secret is hidden in its own line alone, since `12345678` may be data elsewhere.
-//! One that cannot come up by chance is hidden everywhere.
 
-use super::PLACEHOLDER;
-use crate::{config::dotenv, text::pattern};
+use super::{Mask, values};
+use crate::config::dotenv;
 
-/// Texts to hide, each with what is shown in its place.
-pub fn masks(text: &str) -> Vec<(String, String)> {
-    let everywhere = |secret: &str| (secret.to_owned(), PLACEHOLDER.to_owned());
-    let mut masks = Vec::new();
-    // Line by line, so that one in another syntax spoils no other.
-    for line in text.lines().map(|line| line.trim_start_matches(['#', ' ', '\t']).trim_end()) {
-        let Some((name, value)) = dotenv::parse(line).ok().and_then(|all| all.into_iter().next()) else { continue };
-        let secrets = secrets_in(&name, &value);
-        if secrets.is_empty() {
-            continue;
-        }
-        let hidden =
-            |text: &str| secrets.iter().fold(text.to_owned(), |shown, secret| shown.replace(secret, PLACEHOLDER));
-        let (start, rest) = line.split_once('=').unwrap_or_default();
-        masks.push((line.to_owned(), format!("{start}={}", hidden(rest))));
-        // As `env` prints it, or a program its URL.
-        let label = if secrets == [&value] { format!("{name}=") } else { String::new() };
-        masks.push((format!("{label}{value}"), format!("{label}{}", hidden(&value))));
-        masks.extend(secrets.iter().copied().filter(|secret| is_unmistakable(secret, &name)).map(everywhere));
-        // These are the secret of a webhook's URL.
-        masks.extend(secrets.iter().filter(|it| it.contains("://")).flat_map(|url| random_runs(url)).map(everywhere));
-    }
-    masks
-}
-
-fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
-    let is_a_stand_in = pattern!(r"^\$([A-Z_]+|\{\w+\})$|^<.*>$|(?i)your[-_ ]|change[-_ ]?me|xxxx").is_match(value);
-    let is_a_switch_or_an_amount = pattern!(r"(?i)^(true|false|none|null|\d{1,5}|\d+\.\d+)$").is_match(value);
-    let is_a_path = pattern!(r"^(~|\.\.?)/|^/?([a-z0-9_.-]+/)+[\w.-]+$").is_match(value) && !has_a_random_run(value);
-    if !(is_a_stand_in || is_a_switch_or_an_amount || is_a_path) && is_secret_by_name(name, value) {
-        return vec![value];
-    }
-    let within = pattern!(
-        r#"://[^/:@]*:([^/$][^/]{3,})@|(?i)\b(?:password|pwd|accountkey|sharedaccesskey|token|api_?key)=([^;&\s"'$]{4,})"#
-    );
-    within.captures_iter(value).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect()
-}
-
-fn is_secret_by_name(name: &str, value: &str) -> bool {
-    let ends_as_a_key =
-        pattern!("(^|_)((API|ACCESS)?KEYS?|TOKEN|SECRET|CREDENTIALS?|AUTH|DSN|WEBHOOK(_URL)?)(_BASE|_JSON)?$");
-    let mentions_a_key = pattern!("(^|_)(KEY|TOKEN|SECRET|PASSWORD|PAT)[0-9]*(_|$)").is_match(name)
-        && !pattern!("PUBLIC|_(ID|ADDRESS|HOST|URL|FILE|PATH|NAME)$").is_match(name);
-    // A table's or a cache's key is a name.
-    let is_a_name = is_made_of_words(value) && !pattern!("SECRET|API|ACCESS|TOKEN|CRYPT").is_match(name);
-    (is_a_password(name) && value.len() >= 4)
-        || (ends_as_a_key.is_match(name) && value.len() >= 16 && !is_a_name)
-        || (mentions_a_key && has_a_random_run(value))
-}
-
-fn is_a_password(name: &str) -> bool {
-    pattern!("PASSWORD$|(^|_)(PASS|PASSWD|PASSPHRASE)$|_PWD$").is_match(name)
-}
-
-pub fn is_unmistakable(secret: &str, name: &str) -> bool {
-    let least = if is_a_password(name) { 12 } else { 32 };
-    has_a_random_run(secret) || (secret.len() >= least && is_mixed(secret) && !is_made_of_words(secret))
-}
-
-fn has_a_random_run(text: &str) -> bool {
-    random_runs(text).next().is_some()
-}
-
-fn random_runs(text: &str) -> impl Iterator<Item = &str> {
-    pattern!("[A-Za-z0-9]{20,}").find_iter(text).map(|run| run.as_str()).filter(|run| is_mixed(run))
-}
-
-fn is_mixed(text: &str) -> bool {
-    let kinds = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
-    kinds.into_iter().filter(|kind| text.as_bytes().iter().any(kind)).count() > 1
-}
-
-fn is_made_of_words(text: &str) -> bool {
-    pattern!(r"^[A-Za-z][a-z]*([_.: -]([A-Za-z]?[a-z]*[0-9]{0,4}))+$").is_match(text)
+/// Line by line, so that one in another syntax spoils no other.
+pub fn masks(text: &str) -> Vec<Mask> {
+    let in_line = |line: &str| {
+        let (name, value) = dotenv::parse(line).ok()?.into_iter().next()?;
+        Some(values::masks(line, &name, &value))
+    };
+    text.lines()
+        .map(|line| line.trim_start_matches(['#', ' ', '\t']).trim_end())
+        .filter_map(in_line)
+        .flatten()
+        .collect()
 }
 
 #[cfg(test)]
@@ -89,7 +23,7 @@ mod tests {
     fn shown(env_file: &str, text: &str) -> String {
         let mut text = text.to_owned();
         Masks::of(super::super::private_keys(env_file).chain(super::masks(env_file)).collect()).apply(&mut text);
-        text.replace(super::PLACEHOLDER, "*")
+        text.replace(super::super::PLACEHOLDER, "*")
     }
 
     #[test]

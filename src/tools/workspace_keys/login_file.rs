@@ -1,38 +1,59 @@
 //! What is secret in the files in which Git, package managers and other programs keep their logins.
 
-use super::{PLACEHOLDER, env_file::is_unmistakable};
+use super::{
+    Mask, everywhere,
+    values::{self, has_a_random_run},
+};
 use crate::text::pattern;
 
-const NAMES: [&str; 9] =
-    [".git-credentials", ".netrc", ".npmrc", ".pypirc", "kaggle.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-const STEMS: [&str; 5] = ["secret", "credentials", "client_secret", "service_account", "service-account"];
+const NAMES: [&str; 8] =
+    [".git-credentials", ".npmrc", ".pypirc", "kaggle.json", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+const STEMS: [&str; 3] = ["client_secret", "service_account", "service-account"];
 
-pub fn is_named(name: &str) -> bool {
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    let holds_data = ["", "json", "toml", "yaml", "yml"].contains(&extension);
-    NAMES.contains(&name)
-        || ["pem", "key"].contains(&extension)
-        || (holds_data && STEMS.iter().any(|it| stem.starts_with(it)))
+/// How to search a file of this name, if it holds logins.
+pub fn search_for(name: &str) -> Option<fn(&str) -> Vec<Mask>> {
+    Some(match name.rsplit_once('.').unwrap_or((name, "")) {
+        _ if name == ".netrc" => in_netrc,
+        _ if NAMES.contains(&name) => masks,
+        (_, "pem" | "key") => bare_key,
+        ("secret" | "secrets", "json" | "toml" | "yaml" | "yml") => in_secrets,
+        ("credentials", "" | "json" | "toml" | "yaml" | "yml") => masks,
+        (stem, "json") if STEMS.iter().any(|start| stem.starts_with(start)) => masks,
+        _ => return None,
+    })
 }
 
-/// Texts to hide, each with what is shown in its place.
-pub fn masks(text: &str) -> Vec<(String, String)> {
-    let named = pattern!(
-        r#"(?i)[[:word:]]*(?:password|passwd|secret|token|key|_auth|authorization)["']?(?:[ \t]*[:=][ \t]*|[ \t]+)["']?(?:(?:basic|bearer) )?([^\s"',]{4,})"#
-    );
-    let (with_a_user, alone) =
-        (pattern!(r"://[^/:@\s]*:([^/\s]{4,})@"), pattern!(r"://([[:word:]-]{32,})(?::[[:word:]-]*)?@"));
-    let mut masks = Vec::new();
-    for found in [named, with_a_user, alone].into_iter().flat_map(|pattern| pattern.captures_iter(text)) {
-        let (whole, [secret]) = found.extract();
-        if is_unmistakable(secret, "") {
-            masks.push((secret.to_owned(), PLACEHOLDER.to_owned()));
-        } else if (whole.starts_with("://") || whole.to_lowercase().contains("passw"))
-            && !secret.starts_with(['$', '<'])
-        {
-            let (before, after) = whole.rsplit_once(secret).unwrap_or_default();
-            masks.push((whole.to_owned(), [before, PLACEHOLDER, after].concat()));
-        }
-    }
-    masks
+pub fn masks(text: &str) -> Vec<Mask> {
+    let urls = pattern!(r#"\w+://[^\s"']+"#).find_iter(text).map(|url| (url.as_str(), String::new(), url.as_str()));
+    settings(text).chain(urls).flat_map(|(written, name, value)| values::masks(written, &name, value)).collect()
+}
+
+/// Here a random value is a secret under any name.
+fn in_secrets(text: &str) -> Vec<Mask> {
+    let random = settings(text).map(|(.., value)| value).filter(|it| has_a_random_run(it) && !it.contains(['/', ' ']));
+    random.map(everywhere).chain(masks(text)).collect()
+}
+
+fn in_netrc(text: &str) -> Vec<Mask> {
+    let passwords = pattern!(r"(?m)^[^#\n]*?\b(password\s+(\S+))").captures_iter(text).map(|found| found.extract().1);
+    passwords.flat_map(|[written, value]| values::masks(written, "PASSWORD", value)).collect()
+}
+
+fn bare_key(text: &str) -> Vec<Mask> {
+    Some(text.trim())
+        .filter(|it| !it.contains(char::is_whitespace) && has_a_random_run(it))
+        .map(everywhere)
+        .into_iter()
+        .collect()
+}
+
+/// Each as it is written, its name as a `.env` would spell it, and its value. JSON, TOML, YAML and INI are alike in this.
+fn settings(text: &str) -> impl Iterator<Item = (&str, String, &str)> {
+    let setting = pattern!(r#"([[:word:]-]+)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[][^\s]*))"#);
+    setting.captures_iter(text).filter_map(|found| {
+        let (written, [name, value]) = found.extract();
+        let name = pattern!("([a-z])([A-Z])").replace_all(name, "${1}_$2").replace('-', "_").to_uppercase();
+        // Schemas and translations have such names too.
+        (!pattern!("(?i)^(password|string)$").is_match(value)).then(|| (written, format!("_{name}"), value))
+    })
 }

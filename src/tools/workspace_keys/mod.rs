@@ -2,6 +2,7 @@
 
 mod env_file;
 mod login_file;
+mod values;
 
 use std::{cmp::Reverse, collections::VecDeque, fs, io::Read, ops::Range, path::Path};
 
@@ -23,9 +24,11 @@ const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_MASKS: usize = 3000;
 const PACKAGES: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
 
-/// Texts to hide, each with what is shown in its place.
+/// A text to hide, and what is shown in its place.
+type Mask = (String, String);
+
 #[derive(Default)]
-pub struct Masks(Vec<(String, String)>);
+pub struct Masks(Vec<Mask>);
 
 impl Masks {
     /// Blocks.
@@ -41,7 +44,7 @@ impl Masks {
                 let (path, search): (_, fn(&str) -> _) = match is_a_folder {
                     true if name == ".git" => (entry.path().join("config"), login_file::masks),
                     false if holds_settings(&name) => (entry.path(), env_file::masks),
-                    false if login_file::is_named(&name) => (entry.path(), login_file::masks),
+                    false if let Some(search) = login_file::search_for(&name) => (entry.path(), search),
                     _ => continue,
                 };
                 if let Some(text) = (masks.len() < MAX_MASKS).then(|| text_of(workspace, &path)).flatten() {
@@ -52,7 +55,7 @@ impl Masks {
         Self::of(masks)
     }
 
-    fn of(mut masks: Vec<(String, String)>) -> Self {
+    fn of(mut masks: Vec<Mask>) -> Self {
         masks.truncate(MAX_MASKS);
         // One may be a part of another.
         masks.sort_by_key(|(secret, _)| Reverse(secret.len()));
@@ -116,10 +119,14 @@ fn is_in_a_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-fn private_keys(text: &str) -> impl Iterator<Item = (String, String)> {
-    let bodies = pattern!(r"PRIVATE KEY-----((?:\s|\\n|[A-Za-z0-9+/=])+)-----END").captures_iter(text);
-    let lines = bodies.flat_map(|key| pattern!(r"(?:\\n)?([A-Za-z0-9+/]{40,})").captures_iter(key.extract::<1>().1[0]));
-    lines.map(|line| (line[1].to_owned(), PLACEHOLDER.to_owned()))
+fn everywhere(secret: &str) -> Mask {
+    (secret.to_owned(), PLACEHOLDER.to_owned())
+}
+
+fn private_keys(text: &str) -> impl Iterator<Item = Mask> {
+    let bodies = pattern!(r"PRIVATE KEY-----((?:[^-]|-[^-])+)-----END").captures_iter(text);
+    let lines = bodies.flat_map(|key| pattern!(r"(?:\\n)?([A-Za-z0-9+/]{16,})").captures_iter(key.extract::<1>().1[0]));
+    lines.map(|line| everywhere(&line[1]))
 }
 
 /// A template holds stand-ins, which the model may need to copy.
