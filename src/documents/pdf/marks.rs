@@ -35,12 +35,12 @@ pub struct Marks<'a> {
     spans: Vec<Option<(String, Vec<usize>)>>,
     last_y: f64,
     pub has_picture: bool,
-    pub tex_fonts: TexFonts,
+    tex_fonts: &'a mut TexFonts,
     figures: &'a mut Figures,
 }
 
 impl<'a> Marks<'a> {
-    pub fn new(page: Rect, figures: &'a mut Figures) -> Self {
+    pub fn new(page: Rect, figures: &'a mut Figures, tex_fonts: &'a mut TexFonts) -> Self {
         let sheets = vec![(0.0, Sheet::default())];
         Self {
             sheets,
@@ -49,7 +49,7 @@ impl<'a> Marks<'a> {
             spans: Vec::new(),
             last_y: 0.0,
             has_picture: false,
-            tex_fonts: TexFonts::default(),
+            tex_fonts,
             figures,
         }
     }

@@ -18,7 +18,7 @@ pub use pictures::render;
 pub use range::PageRange;
 use serde::{Deserialize, Serialize};
 
-use self::{marks::Marks, pictures::Figures};
+use self::{marks::Marks, pictures::Figures, tex_fonts::TexFonts};
 use super::{DocumentError, damaged, worker::Blob};
 
 const STAMP_CHARS: usize = 150;
@@ -50,8 +50,9 @@ pub fn text(bytes: Vec<u8>, range: &PageRange, max_chars: usize, max_figures: us
     let pdf = garbled_maps::without(&pdf).map_or(Ok(pdf), open)?;
     let (page_count, cache) = (pdf.pages().len() as u32, InterpreterCache::new());
     let (mut pages, mut figures, mut room) = (Vec::new(), Figures::up_to(max_figures), max_chars);
+    let mut tex_fonts = TexFonts::default();
     for number in range.iter().take_while(|number| *number <= page_count) {
-        let page = read(&pdf.pages()[number as usize - 1], number, &cache, &mut figures);
+        let page = read(&pdf.pages()[number as usize - 1], number, &cache, &mut figures, &mut tex_fonts);
         // Each page takes some room to announce, so that there is an end to blank ones too.
         let chars = page.markdown.chars().count().max(STAMP_CHARS);
         if chars > room && !pages.is_empty() {
@@ -88,13 +89,18 @@ fn open(bytes: Vec<u8>) -> Result<Pdf, DocumentError> {
     })
 }
 
-fn read<'a>(page: &Page<'a>, number: u32, cache: &InterpreterCache<'a>, figures: &mut Figures) -> PdfPage {
+fn read<'a>(
+    page: &Page<'a>,
+    number: u32,
+    cache: &InterpreterCache<'a>,
+    figures: &mut Figures,
+    tex_fonts: &mut TexFonts,
+) -> PdfPage {
     let ((width, height), onto_sheet) = (page.render_dimensions(), page.initial_transform(true).to_kurbo());
     let area = Rect::new(0.0, 0.0, width.into(), height.into());
     let settings = InterpreterSettings { render_content: RenderContent::PAGE, ..InterpreterSettings::default() };
-    let mut marks = Marks::new(area, figures);
+    let mut marks = Marks::new(area, figures, tex_fonts);
     interpret_page(page, &mut Context::new(onto_sheet, area, cache, page.xref(), settings), &mut marks);
-    let has_guessed = marks.tex_fonts.has_guessed;
     let (has_picture, mut sheets) = (marks.has_picture, marks.into_sheets());
     sheets[0].remarks = annotations::of(page, onto_sheet);
     sheets.sort_by_key(|sheet| std::cmp::Reverse(sheet.letters.len()));
@@ -106,6 +112,6 @@ fn read<'a>(page: &Page<'a>, number: u32, cache: &InterpreterCache<'a>, figures:
     }
     let chars = markdown.chars().count();
     let may_be_scanned = chars == 0 || (has_picture && chars < STAMP_CHARS);
-    let may_have_wrong_signs = has_guessed && chars > 0;
+    let may_have_wrong_signs = std::mem::take(&mut tex_fonts.has_guessed) && chars > 0;
     PdfPage { number, markdown, may_be_scanned, may_have_wrong_signs, figures: std::mem::take(&mut figures.found) }
 }

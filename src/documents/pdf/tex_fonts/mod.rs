@@ -95,10 +95,11 @@ impl TexFonts {
 
 fn shape(pixels: &LumaData) -> [f64; 9] {
     let (width, height, mut ninths) = (pixels.width as usize, pixels.height as usize, [0.0; 9]);
-    for (at, _) in pixels.data.iter().take(width * height).enumerate().filter(|(_, pixel)| **pixel > 127) {
-        // A pixel may lie across two ninths, and a dash is only a few thick.
-        for part in 0..9 {
-            ninths[3 * ((3 * (at / width) + part / 3) / height) + (3 * (at % width) + part % 3) / width] += 1.0;
+    for (y, row) in pixels.data.chunks_exact(width.max(1)).take(height).enumerate() {
+        // Each pixel counts as three by three, since it may lie across two ninths, and a dash is only a few thick.
+        for column in 0..3 {
+            let ink = (column * width..(column + 1) * width).filter(|x| row[x / 3] > 127).count() as f64;
+            (0..3).for_each(|part| ninths[3 * ((3 * y + part) / height) + column] += ink);
         }
     }
     let all = ninths.iter().sum::<f64>().max(1.0);
