@@ -175,6 +175,12 @@ fn think_tags_never_reach_the_answer_unless_it_is_about_them() {
     for about in ["It ends with `</think>`\nalways.", "The </think> tag ends it.", "Wrap it:\n<think>\nx\n</think>\n"] {
         assert_eq!(rhea.ask([say(about)], json!({})).text(), about);
     }
+    let log = "The first half.\n</think>\nThe second half.";
+    rhea.put("log.txt", log);
+    for thought in ["", "I will print it.\n</think>\n\n"] {
+        let steps = [call("Read", json!({"path": "log.txt"})), say(&format!("{thought}{log}"))];
+        assert_eq!(rhea.ask(steps, json!({"workspace-root": rhea.work})).text(), log);
+    }
     has(rhea.ask([say("<think>Hm").finishing("length")], json!({})).error(502), "used up its output tokens");
 }
 

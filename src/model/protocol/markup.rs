@@ -222,7 +222,7 @@ mod tests {
         fn nothing_in_a_fence_is_markup(inside in soup()) {
             let text = format!("See:\n~~~~\n{inside}\n~~~~\n");
             let mut turn = Turn { text: text.clone(), ..Turn::default() };
-            separate_thinking(&mut turn);
+            separate_thinking(&mut turn, &[]);
             unwrap_answer(&mut turn.text);
             prop_assert!(scan(&text, &[]).calls.is_empty() && turn.text == text);
         }

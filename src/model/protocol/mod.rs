@@ -37,7 +37,7 @@ pub trait Format: Sync {
 
     /// Takes out of a finished reply's text what does not belong there.
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
-        tags::separate_thinking(&mut reply.turn);
+        tags::separate_thinking(&mut reply.turn, prompt.messages);
         markup::take_calls(reply, prompt, markup::Mode::Leaked);
     }
 }
@@ -183,7 +183,7 @@ impl Layout {
 
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
         self.keep_only_if_needed(&mut reply.turn);
-        tags::separate_thinking(&mut reply.turn);
+        tags::separate_thinking(&mut reply.turn, prompt.messages);
         if markup::take_calls(reply, prompt, markup::Mode::Leaked) {
             reply.turn.sealed.iter_mut().for_each(|sealed| sealed.parts.retain(|part| part["type"] != self.text_type));
         }

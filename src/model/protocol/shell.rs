@@ -30,7 +30,7 @@ impl Format for Shell {
 
     /// A block that follows other words is shown to the user, not run. What follows the block is invented.
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
-        tags::separate_thinking(&mut reply.turn);
+        tags::separate_thinking(&mut reply.turn, prompt.messages);
         let (fence, block) = reply.turn.text.trim_start().split_once('\n').unwrap_or_default();
         let tool = prompt.functions().pop().filter(|_| FENCES.contains(&fence.trim_end()));
         let Some(tool) = tool else {

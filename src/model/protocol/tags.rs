@@ -1,8 +1,11 @@
 //! Reasoning and answer tags in a reply, told apart from the same tags quoted.
 
-use crate::message::{Reasoning, Turn};
+use std::sync::Arc;
+
+use crate::message::{Entry, Message, Part, Reasoning, Turn};
 
 const END_OF_THOUGHT: &str = "</think>";
+const COMPARED_BYTES: usize = 40;
 
 /// Where one of `tags` first stands outside a code span, a fenced block, a block quote and quotation marks.
 pub fn find_unquoted(text: &str, tags: &[&str]) -> Option<usize> {
@@ -44,13 +47,13 @@ fn find_in_line(line: &str, tags: &[&str]) -> Option<usize> {
     None
 }
 
-pub fn separate_thinking(turn: &mut Turn) {
+pub fn separate_thinking(turn: &mut Turn, history: &[Arc<Entry>]) {
     if turn.reasoning.is_some() {
         return;
     }
     let (thought, text) = match turn.text.trim_start().strip_prefix("<think>") {
         Some(rest) => rest.split_once(END_OF_THOUGHT).unwrap_or((rest, "")),
-        None => match split_at_lone_closing_tag(&turn.text) {
+        None => match split_at_lone_closing_tag(&turn.text, history) {
             Some(halves) => halves,
             None => return,
         },
@@ -60,8 +63,9 @@ pub fn separate_thinking(turn: &mut Turn) {
 }
 
 /// Many templates put the opening tag in the prompt, so the reply may hold only the closing one.
-fn split_at_lone_closing_tag(text: &str) -> Option<(&str, &str)> {
-    let (before, after) = text.split_once(END_OF_THOUGHT).filter(|(before, _)| !before.contains("<think>"))?;
+fn split_at_lone_closing_tag<'a>(text: &'a str, history: &[Arc<Entry>]) -> Option<(&'a str, &'a str)> {
+    let (at, _) = text.match_indices(END_OF_THOUGHT).find(|(at, _)| !is_copied(&text[..*at], history))?;
+    let (before, after) = (Some(&text[..at]).filter(|it| !it.contains("<think>"))?, &text[at + END_OF_THOUGHT.len()..]);
     let is_unquoted = |tags| find_unquoted(text, tags) == Some(before.len());
     let is_real = if after.is_empty() || after.starts_with('\n') {
         // JSON has no line break within a string, so only a fence or an XML value can hold this.
@@ -72,6 +76,24 @@ fn split_at_lone_closing_tag(text: &str) -> Option<(&str, &str)> {
         !(before.ends_with(' ') || after.starts_with(' ')) && is_unquoted(&[END_OF_THOUGHT, "<tool_call>"])
     };
     is_real.then_some((before, after))
+}
+
+/// Whether the user or a tool has shown the model the tag, after the same words.
+fn is_copied(before: &str, history: &[Arc<Entry>]) -> bool {
+    fn last_line(text: &str) -> &str {
+        // A reader may have numbered the lines.
+        let text = text.trim_end_matches(|it: char| !it.is_alphabetic());
+        let end = &text[text.ceil_char_boundary(text.len().saturating_sub(COMPARED_BYTES))..];
+        end.rsplit('\n').next().unwrap_or(end)
+    }
+    let words = last_line(before);
+    let has_it = |text: &str| text.match_indices(END_OF_THOUGHT).any(|(at, _)| last_line(&text[..at]).ends_with(words));
+    !words.is_empty()
+        && history.iter().any(|entry| match &entry.message {
+            Message::User(parts) => parts.iter().any(|part| matches!(part, Part::Text(text) if has_it(text))),
+            Message::Tool(result) => has_it(&result.text),
+            Message::System(_) | Message::Assistant(_) => false,
+        })
 }
 
 /// For a reply without calls. Drops an invented result, and keeps what stands between the answer tags.

@@ -39,7 +39,7 @@ impl Format for Text {
     }
 
     fn tidy(&self, reply: &mut Reply, prompt: &Prompt) {
-        tags::separate_thinking(&mut reply.turn);
+        tags::separate_thinking(&mut reply.turn, prompt.messages);
         if !markup::take_calls(reply, prompt, markup::Mode::Asked) && reply.turn.calls.is_empty() {
             tags::unwrap_answer(&mut reply.turn.text);
         }
