@@ -52,8 +52,8 @@ fn settings(text: &str) -> impl Iterator<Item = (&str, String, &str)> {
     let setting = pattern!(r#"([[:word:]-]+)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[][^\s]*))"#);
     setting.captures_iter(text).filter_map(|found| {
         let (written, [name, value]) = found.extract();
-        let name = pattern!("([a-z])([A-Z])").replace_all(name, "${1}_$2").replace('-', "_").to_uppercase();
         // Schemas and translations have such names too.
-        (!pattern!("(?i)^(password|string)$").is_match(value)).then(|| (written, format!("_{name}"), value))
+        (!pattern!("(?i)^(password|string)$").is_match(value))
+            .then(|| (written, format!("_{}", values::in_capitals(name)), value))
     })
 }

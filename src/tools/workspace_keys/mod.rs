@@ -1,7 +1,8 @@
-//! The keys in a workspace's own `.env` files and login files, which are kept from the model like Rhea's.
+//! The keys in a workspace's own `.env` files, login files and scripts, which are kept from the model like Rhea's.
 
 mod env_file;
 mod login_file;
+mod script;
 mod values;
 
 use std::{cmp::Reverse, collections::VecDeque, fs, io::Read, ops::Range, path::Path};
@@ -20,6 +21,8 @@ const PLACEHOLDER: &str = "[redacted workspace key]";
 /// The search goes level by level, so these are the names nearest the top.
 const MAX_NAMES: usize = 20_000;
 const MAX_FILE_BYTES: u64 = 256 << 10;
+/// Of all scripts together.
+const MAX_SCRIPT_BYTES: usize = 32 << 20;
 /// Every result is searched for each. A key takes up to three.
 const MAX_MASKS: usize = 3000;
 const PACKAGES: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
@@ -35,6 +38,7 @@ impl Masks {
     pub fn find(workspace: &Workspace) -> Self {
         let (mut folders, mut masks, mut names_left) =
             (VecDeque::from([workspace.folders.root.clone()]), Vec::new(), MAX_NAMES);
+        let mut scripts = Vec::new();
         while let Some(folder) = folders.pop_front().filter(|_| names_left > 0) {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(names_left) {
                 names_left -= 1;
@@ -45,11 +49,25 @@ impl Masks {
                     true if name == ".git" => (entry.path().join("config"), login_file::masks),
                     false if holds_settings(&name) => (entry.path(), env_file::masks),
                     false if let Some(search) = login_file::search_for(&name) => (entry.path(), search),
-                    _ => continue,
+                    true => continue,
+                    false => {
+                        let path = entry.path();
+                        let search = path.strip_prefix(&workspace.folders.root).ok().and_then(script::search_for);
+                        scripts.extend(search.map(|search| (path, search)));
+                        continue;
+                    }
                 };
                 if let Some(text) = (masks.len() < MAX_MASKS).then(|| text_of(workspace, &path)).flatten() {
                     masks.extend(private_keys(&text).chain(search(&text)));
                 }
+            }
+        }
+        let mut bytes_read = 0;
+        for (path, search) in scripts {
+            let has_room = bytes_read < MAX_SCRIPT_BYTES && masks.len() < MAX_MASKS;
+            if let Some(text) = has_room.then(|| text_of(workspace, &path)).flatten() {
+                bytes_read += text.len();
+                masks.extend(search(&text));
             }
         }
         Self::of(masks)

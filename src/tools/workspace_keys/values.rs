@@ -53,7 +53,12 @@ fn is_secret_by_name(name: &str, value: &str) -> bool {
         || (mentions_a_key && has_a_random_run(value))
 }
 
-fn is_a_password(name: &str) -> bool {
+/// A name as a `.env` would spell it.
+pub fn in_capitals(name: &str) -> String {
+    pattern!("([a-z])([A-Z])").replace_all(name, "${1}_$2").replace('-', "_").to_uppercase()
+}
+
+pub fn is_a_password(name: &str) -> bool {
     pattern!("PASSWORD$|(^|_)(PASS|PASSWD|PASSPHRASE)$|_PWD$").is_match(name)
 }
 
