@@ -41,7 +41,7 @@ pub fn serve(control: &UnixStream, folders: &Folders, confined: io::Result<Confi
     std::process::exit(0)
 }
 
-fn start(
+pub fn start(
     confined: &Confined,
     folders: &Folders,
     command: &Command,

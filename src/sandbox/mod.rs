@@ -9,6 +9,7 @@ mod addresses;
 mod control_sockets;
 mod environment;
 mod finished;
+mod home;
 mod launcher;
 mod limits;
 mod nursery;

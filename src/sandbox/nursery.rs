@@ -47,7 +47,7 @@ pub fn main() -> io::Result<()> {
             let mut pulse = UnixStream::from(pulse);
             // The run may have been cancelled meanwhile.
             let is_awaited = pulse.write_all(&std::process::id().to_be_bytes()).is_ok();
-            return if is_awaited { supervisor::main(&control.into()) } else { Ok(()) };
+            return if is_awaited { supervisor::main(&control.into(), &pulse) } else { Ok(()) };
         }
     }
     while wait(WaitOptions::empty()).is_ok() {}

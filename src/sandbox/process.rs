@@ -11,20 +11,23 @@ use std::{
 use rustix::process::Signal;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, Interest},
-    net::UnixStream,
+    net::{UnixStream, unix::OwnedWriteHalf},
     process::Child,
     sync::{Mutex, oneshot},
 };
 
 use super::{
-    Command, Exit, Sandboxes, nursery,
+    Command, Exit, Sandboxes,
+    home::{Change, Unsaved},
+    nursery,
     policy::{HostPaths, Policy},
-    protocol,
+    protocol::{self, Notice},
 };
-use crate::{config::Folders, pool};
+use crate::{config::Folders, pool, text::excerpt};
 
 /// Clearing a huge temporary folder should not hold up the answer.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+const RESCUE_PATIENCE: Duration = Duration::from_secs(600);
 const NURSERY_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Costs nothing until the first command. Dropping it kills everything that runs in it.
@@ -36,7 +39,15 @@ pub struct Sandbox {
 
 struct Supervisor {
     control: UnixStream,
+    notices: OwnedWriteHalf,
     gone: oneshot::Receiver<()>,
+    rescued_until: Change,
+}
+
+impl Supervisor {
+    async fn tell(&mut self, notice: Notice) -> io::Result<()> {
+        self.notices.write_all(&protocol::frame(&notice)?).await
+    }
 }
 
 impl Sandbox {
@@ -58,15 +69,46 @@ impl Sandbox {
         Ok(Process { line, report: Vec::new() })
     }
 
-    pub async fn has_started(&self) -> bool {
-        self.supervisor.lock().await.is_some()
+    pub async fn has_unsaved_home(&self) -> bool {
+        self.unsaved_in_home().await.is_some()
+    }
+
+    /// Copies to the workspace what the run has left in its `~`. Returns a warning.
+    pub async fn rescue_home(&self) -> Option<String> {
+        let unsaved = self.unsaved_in_home().await?;
+        let fault = match self.run(&unsaved.command(&self.folders), RESCUE_PATIENCE, 1000).await {
+            Ok(finished) if matches!(finished.exit, Some(Exit::Code(0))) => None,
+            Ok(finished) => Some(excerpt(&finished.stderr, 300).to_string()),
+            Err(error) => Some(error.to_string()),
+        };
+        if let Some(supervisor) = &mut *self.supervisor.lock().await {
+            supervisor.rescued_until = unsaved.last_change;
+            let _ = supervisor
+                .tell(if fault.is_some() { Notice::Stranded } else { Notice::Rescued(unsaved.last_change) })
+                .await;
+        }
+        let (paths, kept_in) = (unsaved.paths.join(", "), unsaved.kept_in);
+        let fate = fault.map_or_default(|why| {
+            format!(", though not all ({why}); the rest stays in {}", self.folders.home.display())
+        });
+        Some(format!(
+            "the run's ~ is temporary, so {} went from it to {kept_in}/ in the workspace{fate}",
+            excerpt(&paths, 200)
+        ))
+    }
+
+    async fn unsaved_in_home(&self) -> Option<Unsaved> {
+        let since = self.supervisor.lock().await.as_ref()?.rescued_until;
+        let folders = self.folders.clone();
+        pool::run(move || Unsaved::find(&folders, since)).await.ok()?
     }
 
     /// Returns once every process of the run is dead.
     pub async fn close(&self) {
-        if let Some(Supervisor { control, gone }) = self.supervisor.lock().await.take() {
-            drop(control);
-            let _ = tokio::time::timeout(CLOSE_PATIENCE, gone).await;
+        if let Some(mut supervisor) = self.supervisor.lock().await.take() {
+            let _ = supervisor.tell(Notice::Closed).await;
+            drop(supervisor.control);
+            let _ = tokio::time::timeout(CLOSE_PATIENCE, supervisor.gone).await;
         }
     }
 
@@ -78,20 +120,20 @@ impl Sandbox {
         }
         let policy = protocol::frame(&Policy::new(&shared, shared.host_paths.wait(), &self.folders))?;
         // A nursery that is being killed may still take the request.
-        let (mut control, mut pulse, pid) = match fork_supervisor(&shared).await {
+        let (mut control, pulse, pid) = match fork_supervisor(&shared).await {
             Ok(forked) => forked,
             Err(_) => fork_supervisor(&shared).await?,
         };
         shared.supervisors().insert(pid);
         shared.any_started.store(true, Ordering::Release);
-        let (going, gone) = oneshot::channel();
+        let ((going, gone), (mut pulse, notices)) = (oneshot::channel(), pulse.into_split());
         tokio::spawn(async move {
             let _ = pulse.read_u8().await;
             shared.supervisors().remove(&pid);
             let _ = going.send(());
         });
         control.write_all(&policy).await?;
-        Ok(Supervisor { control, gone })
+        Ok(Supervisor { control, notices, gone, rescued_until: Change::default() })
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the server and a sandbox say to each other.
 //!
 //! The nursery gets one byte for each run, with two descriptors attached: its *control* socket, and its *pulse*,
-//! on which the supervisor sends its process id and which closes when it exits.
+//! on which the supervisor sends its process id, the server sends `Notice`s, and which closes when the supervisor exits.
 //!
 //! The control socket carries the policy, then one byte for each command with four descriptors attached:
 //! the command's own *line* and its three standard streams. On the line the server sends a `Command` and
@@ -21,6 +21,8 @@ use rustix::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::home::Change;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Command {
     pub words: Vec<String>,
@@ -32,6 +34,17 @@ pub struct Command {
 impl Command {
     /// Linux allows 128 KiB for one word.
     pub const MAX_BYTES: usize = 130_000;
+}
+
+/// What the supervisor needs to know about the run's home once the server has hung up, or died.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Notice {
+    /// What had changed by then has been copied to the workspace.
+    Rescued(Change),
+    /// Something could not be, so the home must stay.
+    Stranded,
+    /// The run has ended in good order.
+    Closed,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

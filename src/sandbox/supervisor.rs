@@ -1,32 +1,78 @@
 //! The process that outlives a run's commands in order to end them.
 #![allow(unsafe_code)]
 
-use std::{io, os::unix::net::UnixStream, time::Duration};
+use std::{
+    fs::File,
+    io,
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    time::Duration,
+};
 
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
-    process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait},
+    process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait, waitpid},
 };
 
 use super::{
+    Command,
+    home::{Change, Unsaved},
     launcher,
     platform::{self, Gate},
     policy::Policy,
-    protocol,
+    protocol::{self, Notice},
 };
 use crate::{config::Folders, disk};
 
 /// A child's exit normally interrupts the wait; this covers one that exits just before it.
 const REAP_INTERVAL: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
-pub fn main(control: &UnixStream) -> io::Result<()> {
+pub fn main(control: &UnixStream, pulse: &UnixStream) -> io::Result<()> {
     // A session of its own keeps one run's process group apart from another's.
     rustix::process::setsid()?;
     platform::become_supervisor()?;
     let Ok(policy) = protocol::read_frame::<Policy>(control) else { return Ok(()) };
     let supervised = supervise(control, &policy);
-    let _ = disk::remove_tree(&policy.folders.scratch);
+    if home_may_go(pulse, &policy) {
+        let _ = disk::remove_tree(&policy.folders.scratch);
+    }
     supervised
+}
+
+/// Copies first what a server that was killed had no time for.
+fn home_may_go(pulse: &UnixStream, policy: &Policy) -> bool {
+    let mut since = Change::default();
+    while let Ok(notice) = protocol::read_frame(pulse) {
+        match notice {
+            Notice::Rescued(until) => since = until,
+            Notice::Stranded => return false,
+            Notice::Closed => return true,
+        }
+    }
+    let unsaved = Unsaved::find(&policy.folders, since).filter(|_| policy.folders.root.exists());
+    unsaved.is_none_or(|unsaved| run_confined(&unsaved.command(&policy.folders), policy).unwrap_or(false))
+}
+
+/// Whether it went well.
+fn run_confined(command: &Command, policy: &Policy) -> io::Result<bool> {
+    let (_line, childs_end) = UnixStream::pair()?;
+    let Some(child) = fork()? else {
+        let run = || {
+            let nothing = || File::options().read(true).write(true).open("/dev/null").map(OwnedFd::from);
+            let streams = [nothing()?, nothing()?, nothing()?];
+            launcher::start(&platform::confine(policy, childs_end)?, &policy.folders, command, streams)?.wait()
+        };
+        std::process::exit(if run().is_ok_and(|status| status.success()) { 0 } else { 1 })
+    };
+    Ok(waitpid(Some(child), WaitOptions::empty())?.is_some_and(|(_, status)| status.exit_status() == Some(0)))
+}
+
+/// `None` in the child.
+fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: this process has one thread, so the child may do anything.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(Pid::from_raw(pid)),
+    }
 }
 
 fn supervise(control: &UnixStream, policy: &Policy) -> io::Result<()> {
@@ -35,15 +81,10 @@ fn supervise(control: &UnixStream, policy: &Policy) -> io::Result<()> {
     unsafe { libc::signal(libc::SIGCHLD, interrupt_the_wait as *const () as libc::sighandler_t) };
     loop {
         let (line, launchers_end) = UnixStream::pair()?;
-        // SAFETY: this process has one thread, so the child may do anything.
-        let launcher = match unsafe { libc::fork() } {
-            -1 => return Err(io::Error::last_os_error()),
-            0 => {
-                drop(line);
-                let confined = make_folders(&policy.folders).and_then(|()| platform::confine(policy, launchers_end));
-                launcher::serve(control, &policy.folders, confined)
-            }
-            pid => Pid::from_raw(pid),
+        let Some(launcher) = fork()? else {
+            drop(line);
+            let confined = make_folders(&policy.folders).and_then(|()| platform::confine(policy, launchers_end));
+            launcher::serve(control, &policy.folders, confined)
         };
         drop(launchers_end);
         let mut gate = policy.confinement.as_ref().and_then(|confinement| Gate::receive(&line, &confinement.blocked));
@@ -62,20 +103,18 @@ enum Ending {
     LauncherKilled,
 }
 
-fn watch(control: &UnixStream, launcher: Option<Pid>, gate: &mut Option<Gate>) -> Ending {
+fn watch(control: &UnixStream, launcher: Pid, gate: &mut Option<Gate>) -> Ending {
     let mut hung_up = false;
     loop {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-            if Some(pid) == launcher {
+            if pid == launcher {
                 return if status.exited() || hung_up { Ending::HungUp } else { Ending::LauncherKilled };
             }
         }
         if hung_up {
             // The launcher sees the hang-up too, unless a command has stopped it.
-            if let Some(launcher) = launcher {
-                let _ = kill_process(launcher, Signal::KILL);
-                let _ = rustix::process::waitpid(Some(launcher), WaitOptions::empty());
-            }
+            let _ = kill_process(launcher, Signal::KILL);
+            let _ = waitpid(Some(launcher), WaitOptions::empty());
             return Ending::HungUp;
         }
         let (mut watched, patience) = gate.as_ref().map_or_default(Gate::interests);

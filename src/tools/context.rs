@@ -36,7 +36,6 @@ pub struct ToolContext {
     pub sources: Sources,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
-    pub(super) last_rescued: Mutex<super::home::Change>,
     /// For the workspace's keys as they were before the run's first call.
     masks: Mutex<Arc<tokio::sync::OnceCell<Arc<Masks>>>>,
 }
@@ -53,7 +52,6 @@ impl ToolContext {
             deadline: Mutex::new(Instant::now() + settings.max_runtime),
             settings,
             undo: Mutex::default(),
-            last_rescued: Mutex::default(),
             masks: Default::default(),
         }
     }

@@ -12,7 +12,6 @@ mod edit;
 mod editor;
 mod glob;
 mod grep;
-mod home;
 mod hosted;
 pub mod mcp;
 mod offered;

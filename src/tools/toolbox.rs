@@ -110,8 +110,8 @@ impl Toolbox {
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
         let (masks, mut notes) = (context.masks().await?, Vec::new());
         let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
-        if context.has_filled_home(call).await {
-            notes.push(super::home::NOTE.to_owned());
+        if names_the_home(call) && context.sandbox.has_unsaved_home().await {
+            notes.push("`~` is temporary, and is not the user's home. Keep files in the workspace.".to_owned());
         }
         let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);
         if let Ok(Output { text, .. }) | Err(ToolError::Mistake(text)) = &mut called {
@@ -240,6 +240,11 @@ fn together(results: Vec<Called>) -> Called {
     }
     let text = texts.join(BETWEEN_RESULTS);
     if any_worked { Ok(Output { images, ..text.into() }) } else { mistake(text) }
+}
+
+fn names_the_home(call: &ToolCall) -> bool {
+    let mut texts = call.arguments.iter().flat_map(|arguments| arguments.values()).filter_map(Value::as_str);
+    texts.any(|text| ["~", "HOME", "home("].iter().any(|sign| text.contains(sign)))
 }
 
 #[cfg(test)]

@@ -24,6 +24,7 @@ mod fetch;
 mod file_tools;
 mod files_api;
 mod fleet;
+mod home;
 mod library;
 mod limits;
 mod mcp;

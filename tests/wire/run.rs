@@ -286,30 +286,20 @@ fn the_logins_of_a_workspace_are_hidden() {
 }
 
 #[test]
-fn what_is_moved_to_the_private_home_is_not_lost() {
-    let it = setup().file("workspace/data.csv", "1").file("workspace/from_home/old", "0");
+fn a_key_in_a_script_is_hidden_and_kept() {
+    let script = "API_KEY = '8f14e45fceea167a5a36dedd4bea2543'\nprint(API_KEY, 1)\n";
+    let it = setup().file("workspace/src/a.py", script);
     let steps = [
-        bash(
-            "mkdir ~/venv ~/.cache ~/Downloads && mkdir ~/venv/bin && touch ~/venv/{pyvenv.cfg,bin/python} ~/.cache/a",
-        ),
-        bash("mkdir ~/backup && mv data.csv ~/backup/ && chmod a-w ~/backup"),
-        call("Write", json!({"path": "~/-a report", "content": "2"})),
+        call("Read", json!({"path": "src/a.py"})),
+        call("Write", json!({"path": "src/a.py", "content": "print(2)", "overwrite": true})),
+        bash("sed -i 's/, 1/, 2/' src/a.py && python3 src/a.py"),
         say("Done."),
     ];
-    has(it.run("run Go.", steps).exits(0), "from_home_2/");
+    it.run("run Go.", steps).exits(0);
     let results = texts(&last_request(&it), "tool");
-    assert_eq!(results.iter().map(|it| it.contains("is temporary")).collect::<Vec<_>>(), [false, true, true]);
-    let kept = it.home.join("workspace/from_home_2");
-    assert_eq!(["backup/data.csv", "-a report"].map(|name| fs::read_to_string(kept.join(name)).unwrap()), ["1", "2"]);
-    assert_eq!(fs::read_dir(kept).unwrap().count(), 2);
-}
-
-#[test]
-fn a_link_in_the_place_of_the_home_shows_no_other_folder() {
-    let it = setup().file("private/plans.txt", "1");
-    let swap = format!("rmdir ~ && ln -s {} ~ && echo swapped", it.home.join("private").display());
-    lacks(it.run("run Go.", [bash(&swap), say("Done.")]).exits(0), "plans");
-    has(&texts(&last_request(&it), "tool")[0], "swapped");
+    lacks(&results.concat(), "8f14");
+    has(&results[2], "[redacted workspace key] 2");
+    assert_eq!(fs::read_to_string(it.home.join("workspace/src/a.py")).unwrap(), script.replace(", 1", ", 2"));
 }
 
 #[test]

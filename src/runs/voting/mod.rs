@@ -79,7 +79,7 @@ impl Work<'_> {
             None => agent.run(self.instructions, conversation).await,
         };
         let history = if keeps_history { agent.into_history() } else { Vec::new() };
-        self.tools.rescue_home().await.into_iter().for_each(|warning| session.warn(warning));
+        self.tools.sandbox.rescue_home().await.into_iter().for_each(|warning| session.warn(warning));
         (outcome, history)
     }
 
@@ -186,7 +186,7 @@ impl Work<'_> {
         let instructions: Vec<String> = self.instructions.iter().map(|text| readdress(text)).collect();
         let instructions: Vec<&str> = instructions.iter().map(String::as_str).collect();
         let outcome = Agent::new(&mut session, self.profile, &contract, &tools).run(&instructions, conversation).await;
-        tools.rescue_home().await.into_iter().for_each(|warning| session.warn(warning));
+        tools.sandbox.rescue_home().await.into_iter().for_each(|warning| session.warn(warning));
         tools.sandbox.close().await;
         let report = Report::conclude(session, &tools, outcome);
         let (changes, fork) = pool::run(move || (fork.changes(), fork)).await?;
