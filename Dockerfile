@@ -1,5 +1,5 @@
 # docker build -t rhea .
-# docker run -p 8686:8686 -v rhea:/data -e API_BASE -e MODEL_NAME -e API_KEY -e SERVER_API_KEYS rhea
+# docker run --stop-timeout 30 -p 8686:8686 -v rhea:/data -e API_BASE -e MODEL_NAME -e API_KEY -e SERVER_API_KEYS rhea
 #
 # The server listens beyond loopback, so it needs SERVER_API_KEYS, or --no-auth after the image name.
 
@@ -12,7 +12,7 @@ FROM debian:bookworm-slim
 # Further Debian packages for commands, such as TeX for `rhea paper`.
 ARG PACKAGES=""
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bash ca-certificates python3 $PACKAGES \
+    && apt-get install --yes --no-install-recommends bash ca-certificates curl python3 python3-venv $PACKAGES \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home rhea \
     && install --directory --owner rhea --group rhea /data
