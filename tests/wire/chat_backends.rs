@@ -177,10 +177,12 @@ fn think_tags_never_reach_the_answer_unless_it_is_about_them() {
     }
     let log = "The first half.\n</think>\nThe second half.";
     rhea.put("log.txt", log);
-    for thought in ["", "I will print it.\n</think>\n\n"] {
-        let steps = [call("Read", json!({"path": "log.txt"})), say(&format!("{thought}{log}"))];
+    rhea.put("log.jsonl", json!({"text": log}).to_string());
+    for look in [call("Read", json!({"path": "log.txt"})), bash("grep -Hn . log.txt"), bash("cat log.jsonl")] {
+        let steps = [look, say(&format!("The first half.2\n</think>\n\n{log}"))];
         assert_eq!(rhea.ask(steps, json!({"workspace-root": rhea.work})).text(), log);
     }
+    assert_eq!(rhea.ask([say(log)], json!({"messages": [{"role": "user", "content": log}]})).text(), log);
     has(rhea.ask([say("<think>Hm").finishing("length")], json!({})).error(502), "used up its output tokens");
 }
 

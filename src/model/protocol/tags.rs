@@ -2,10 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::message::{Entry, Message, Part, Reasoning, Turn};
+use crate::{
+    message::{Entry, Message, Part, Reasoning, Turn},
+    text::pattern,
+};
 
 const END_OF_THOUGHT: &str = "</think>";
 const COMPARED_BYTES: usize = 40;
+/// Each is sought in the whole conversation. A reply that begins with so many is taken to have no reasoning.
+const MAX_COPIED_TAGS: usize = 16;
 
 /// Where one of `tags` first stands outside a code span, a fenced block, a block quote and quotation marks.
 pub fn find_unquoted(text: &str, tags: &[&str]) -> Option<usize> {
@@ -64,7 +69,8 @@ pub fn separate_thinking(turn: &mut Turn, history: &[Arc<Entry>]) {
 
 /// Many templates put the opening tag in the prompt, so the reply may hold only the closing one.
 fn split_at_lone_closing_tag<'a>(text: &'a str, history: &[Arc<Entry>]) -> Option<(&'a str, &'a str)> {
-    let (at, _) = text.match_indices(END_OF_THOUGHT).find(|(at, _)| !is_copied(&text[..*at], history))?;
+    let (at, _) =
+        text.match_indices(END_OF_THOUGHT).take(MAX_COPIED_TAGS).find(|(at, _)| !is_copied(&text[..*at], history))?;
     let (before, after) = (Some(&text[..at]).filter(|it| !it.contains("<think>"))?, &text[at + END_OF_THOUGHT.len()..]);
     let is_unquoted = |tags| find_unquoted(text, tags) == Some(before.len());
     let is_real = if after.is_empty() || after.starts_with('\n') {
@@ -80,14 +86,15 @@ fn split_at_lone_closing_tag<'a>(text: &'a str, history: &[Arc<Entry>]) -> Optio
 
 /// Whether the user or a tool has shown the model the tag, after the same words.
 fn is_copied(before: &str, history: &[Arc<Entry>]) -> bool {
-    fn last_line(text: &str) -> &str {
-        // A reader may have numbered the lines.
-        let text = text.trim_end_matches(|it: char| !it.is_alphabetic());
-        let end = &text[text.ceil_char_boundary(text.len().saturating_sub(COMPARED_BYTES))..];
-        end.rsplit('\n').next().unwrap_or(end)
+    fn end_of(text: &str, bytes: usize) -> &str {
+        &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
     }
-    let words = last_line(before);
-    let has_it = |text: &str| text.match_indices(END_OF_THOUGHT).any(|(at, _)| last_line(&text[..at]).ends_with(words));
+    let words = end_of(before.trim_end(), COMPARED_BYTES).lines().next_back().unwrap_or_default().trim_start();
+    // The breaks may be escaped, and a reader may have put a name or a number before each line.
+    let is_a_break = |gap: &str| pattern!(r"^(\s|\\[nr]|\n *\S*[0-9][:\t|-])*$").is_match(gap);
+    let ends_alike =
+        |text: &str| end_of(text, 10 * COMPARED_BYTES).rsplit_once(words).is_some_and(|(_, gap)| is_a_break(gap));
+    let has_it = |text: &str| text.match_indices(END_OF_THOUGHT).any(|(at, _)| ends_alike(&text[..at]));
     !words.is_empty()
         && history.iter().any(|entry| match &entry.message {
             Message::User(parts) => parts.iter().any(|part| matches!(part, Part::Text(text) if has_it(text))),
