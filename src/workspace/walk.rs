@@ -1,6 +1,9 @@
 //! Listing a tree in a fixed order.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use walkdir::WalkDir;
 
@@ -53,6 +56,11 @@ impl Place<'_> {
                 let is_file = kind.is_some_and(|kind| kind.is_file());
                 Found { place: self.at(real), is_file, is_folder, is_link, fault, start: &self.real }
             })
+    }
+
+    /// An entry that a listing of this folder has given, which is quicker to open than one that is located anew.
+    pub fn listed(&self, path: PathBuf) -> Option<Place<'_>> {
+        self.workspace.admits(self.area, &path).then(|| self.at(path))
     }
 
     /// Whether the entry is really beneath its area. The walk goes by path, so a swapped link could mislead it.

@@ -1,7 +1,7 @@
 //! What is secret in the files in which Git, package managers and other programs keep their logins.
 
 use super::{
-    Mask, everywhere,
+    Mask, Search, everywhere,
     values::{self, has_a_random_run},
 };
 use crate::text::pattern;
@@ -11,7 +11,7 @@ const NAMES: [&str; 8] =
 const STEMS: [&str; 3] = ["client_secret", "service_account", "service-account"];
 
 /// How to search a file of this name, if it holds logins.
-pub fn search_for(name: &str) -> Option<fn(&str) -> Vec<Mask>> {
+pub fn search_for(name: &str) -> Option<Search> {
     Some(match name.rsplit_once('.').unwrap_or((name, "")) {
         _ if name == ".netrc" => in_netrc,
         _ if NAMES.contains(&name) => masks,

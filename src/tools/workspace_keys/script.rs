@@ -4,11 +4,13 @@
 
 use std::path::Path;
 
-use super::{Mask, everywhere, values};
+use super::{Mask, PLACEHOLDER, Search, everywhere, values};
 use crate::text::pattern;
 
+const MAX_NAME_BYTES: usize = 100;
+
 /// How to search a file, if it is of a kind that people paste keys into. The path is from the workspace.
-pub fn search_for(path: &Path) -> Option<fn(&str) -> Vec<Mask>> {
+pub fn search_for(path: &Path) -> Option<Search> {
     let name = path.file_name()?.to_str()?;
     let code = pattern!(
         r"(?i-u)\.(py|ipynb|r|rmd|qmd|jl|m|do|sas|[cm]?[jt]sx?|vue|rb|php|pl|go|rs|java|kt|scala|cs|swift|c|cpp|h|lua|sql|tf|ps1)$"
@@ -16,8 +18,9 @@ pub fn search_for(path: &Path) -> Option<fn(&str) -> Vec<Mask>> {
     let settings = pattern!(
         r"(?i-u)\.(sh|bash|zsh|bat|slurm|sbatch|ya?ml|toml|ini|cfg|conf|properties|tfvars|md|renviron|rprofile|bashrc|zshrc)$|^(makefile|dockerfile)|(config|settings|mcp|keys?|tokens?)[a-z._-]*\.(json|txt)$"
     );
-    let is_made_up =
-        pattern!(r"(?i-u)(^|[/._-])(test|spec|fixture|mock|example|sample|template|doc|locale|readme)s?[/._-]");
+    let is_made_up = pattern!(
+        r"(?i-u)(^|/)(_*tests?_*|testdata|fixtures|locales?)/|(^|/)test_|_test\.(go|py)$|\.(test|spec|example|sample)\."
+    );
     match (code.is_match(name), settings.is_match(name)) {
         (false, false) => None,
         _ if is_made_up.is_match(path.to_str()?) => Some(issued_keys),
@@ -33,19 +36,10 @@ enum Quotes {
 }
 
 fn masks(text: &str, quotes: Quotes) -> Vec<Mask> {
-    let mut masks = issued_keys(text);
     let bodies = super::private_keys(text).filter(|(line, _)| is_random(line));
-    let in_urls = pattern!(r#"://[^\s/:@"']*:([^\s/"']+)@"#).captures_iter(text).map(|found| found.extract());
-    let in_urls = in_urls.filter(|(_, [password])| could_be_a_password(password));
-    masks.extend(bodies.chain(in_urls.flat_map(|(url, _)| values::masks(url, "", url))));
-    for Setting { written, name, value } in settings(text, quotes) {
-        if values::is_a_password(&name) && could_be_a_password(value) {
-            masks.extend(values::masks(written, &name, value));
-        } else if names_a_key(&name) && is_random(value) && !is_public(value) {
-            masks.push(everywhere(value));
-        }
-    }
-    masks
+    let alone = Some(text.trim()).filter(|it| pattern!(r"^[[:word:].+/=-]+$").is_match(it) && is_random(it));
+    let keys = issued_keys(text).into_iter().chain(bodies).chain(named_keys(text).chain(alone).map(everywhere));
+    keys.chain(passwords_in_addresses(text)).chain(named_passwords(text, quotes)).collect()
 }
 
 /// Those that their issuers mark with a prefix.
@@ -57,49 +51,81 @@ fn issued_keys(text: &str) -> Vec<Mask> {
     keys.filter(|(_, [rest])| is_random(rest)).map(|(key, _)| everywhere(key)).collect()
 }
 
-struct Setting<'a> {
-    /// From the name to the value.
-    written: &'a str,
-    name: String,
-    value: &'a str,
-}
-
-/// Assignments, arguments, flags and headers. The search begins at a word in the name, since that is quick to find.
-fn settings(text: &str, quotes: Quotes) -> impl Iterator<Item = Setting<'_>> {
-    let setting = pattern!(
-        r#"((?i-u:key|token|secret|pass|pwd|bearer)[[:word:]]*)(?:\\?["']\]?)?((?::[ &]*[[:alpha:]]+)? *(?:=>?|:=?|<-|,) *| )(\\?["'])?([^\s"'`\\]{6,})"#
+/// Random values after a name, however the language joins the two.
+fn named_keys(text: &str) -> impl Iterator<Item = &str> {
+    let named = pattern!(
+        r#"(?-u)(?<word>(?i:key|token|secret|bearer|login)\w*)(?:[\s"'\]=:(<>,&-]|\\[n"]|str\b|[Ss]tring\b)+(?<value>[\w+/.~-]{20,}=*)"#
     );
-    setting.captures_iter(text).filter_map(move |found| {
-        let (word, value) = (found.get(1)?, found.get(4)?);
-        let start =
-            text[..word.start()].trim_end_matches(|it: char| it.is_ascii_alphanumeric() || "_-".contains(it)).len();
-        let name = &text[start..word.end()];
-        let is_a_flag_or_header = name.starts_with("--") || name == "Bearer";
-        let is_whole = found.get(3).is_some() && text[value.end()..].starts_with(['"', '\'', '\\']);
-        let is_literal = is_whole || is_a_flag_or_header || (quotes == Quotes::Optional && found.get(3).is_none());
-        let is_set = found[2] != *" " || is_a_flag_or_header;
-        (is_literal && is_set).then(|| Setting {
-            written: &text[start..value.end()],
-            name: values::in_capitals(name),
-            value: value.as_str(),
-        })
+    named.captures_iter(text).filter_map(|found| {
+        let (word, value) = (found.name("word")?, found.name("value")?.as_str().trim_end_matches('.'));
+        let name = values::in_capitals(&text[start_of_name(text, word.start())..word.end()]);
+        let opens_something = pattern!(
+            "(^|_)((API|ACCESS|SECRET|PRIVATE|AUTH|APP|SUBSCRIPTION)_?KEY|TOKEN|SECRET|BEARER|LOGIN)[0-9]*(_|$)"
+        );
+        // Rows, files and datasets have keys too.
+        let may_be_a_key = pattern!("(^|_)KEY[0-9]*$").is_match(&name) && !value.contains(['/', '.', '-']);
+        let is_public = pattern!("PUB|PAGE|NEXT|CACHE|SITE|GPG|DATA|_(ID|ADDRESS|URL|FILE|PATH|NAME|HASH|SHA[0-9]*)$")
+            .is_match(&name)
+            || pattern!(r"^0x[[:xdigit:]]{40}$|^[~.]*/[a-z]+/").is_match(value);
+        ((opens_something.is_match(&name) || may_be_a_key) && !is_public && is_random(value)).then_some(value)
     })
 }
 
-fn names_a_key(name: &str) -> bool {
-    pattern!("(^|_)((API|ACCESS|SECRET)?KEY|TOKEN|SECRET|BEARER)[0-9]*(_|$)").is_match(name)
-        && !pattern!("PUB|PAGE|NEXT|CACHE|SITE|GPG|ZOTERO|_(ID|ADDRESS|URL|FILE|PATH|NAME|HASH|SHA[0-9]*)$")
-            .is_match(name)
+/// In URLs and connection strings.
+fn passwords_in_addresses(text: &str) -> impl Iterator<Item = Mask> {
+    let in_urls = pattern!(r#"(://[^\s/:@"']*:([^\s/"']+)@)"#).captures_iter(text);
+    let in_strings =
+        pattern!(r#"(?i-u:host|dbname|user|uid|server|database)=[^\s;,"']+[; ]+((?i-u:password|pwd)=([^\s;,"'\\]+))"#);
+    let found = in_urls.chain(in_strings.captures_iter(text)).map(|found| found.extract().1);
+    found
+        .filter(|[_, password]| could_be_a_password(password))
+        .flat_map(|[written, _]| values::masks(written, "", written))
 }
 
-/// An account on a blockchain, a path or a URL.
-fn is_public(value: &str) -> bool {
-    pattern!(r"^0x[[:xdigit:]]{40}$|://|^[~.]*/[a-z]+/|[${(<]").is_match(value)
+/// Assignments, arguments, flags and the defaults of `getenv`.
+fn named_passwords(text: &str, quotes: Quotes) -> impl Iterator<Item = Mask> {
+    let named = pattern!(
+        r#"(?<word>(?i-u:pass|pwd)[[:word:]]*)(?:\\?["']\]?)?(?<joint>(?::[ &]*[[:alpha:]]+)? *(?:=>?|:=?|<-|,) *| )(?<quote>\\?["'])?(?<value>[^\s"'`\\]{6,})"#
+    );
+    // A filter, a test and a reading each have a pass too.
+    let names_one = pattern!(
+        "(PASS(WORD|WD|PHRASE)|(^|_)PWD|(DB|SQL|PG|REDIS|MONGO|SMTP|MAIL|FTP|SSH|PROXY|USER|ADMIN|ROOT|AUTH|LOGIN)_?PASS)$"
+    );
+    let found = named.captures_iter(text).filter_map(move |found| {
+        let (word, value) = (found.name("word")?, found.name("value")?);
+        let start = start_of_name(text, word.start());
+        let (name, is_a_flag) = (values::in_capitals(&text[start..word.end()]), text[start..].starts_with("--"));
+        let is_assigned = match found["joint"].trim() {
+            "" => is_a_flag,
+            "," => ["getenv(", "environ.get("]
+                .iter()
+                .any(|it| text[..start].trim_end_matches(['"', '\'', '\\']).ends_with(it)),
+            _ => true,
+        };
+        let is_literal = match found.name("quote") {
+            Some(quote) => text[value.end()..].starts_with(quote.as_str()),
+            None => (is_a_flag || quotes == Quotes::Optional) && !value.as_str().contains(['(', '$']),
+        };
+        (names_one.is_match(&name) && is_assigned && is_literal && could_be_a_password(value.as_str()))
+            .then(|| (&text[start..value.end()], value.as_str()))
+    });
+    found.flat_map(|(written, value)| {
+        // As a program prints its settings, or a notebook's cell.
+        let quoted = ['"', '\''].map(|mark| (format!("{mark}{value}{mark}"), format!("{mark}{PLACEHOLDER}{mark}")));
+        values::masks(written, "PASSWORD", value).into_iter().chain(quoted)
+    })
+}
+
+/// The patterns begin at a word within the name, since that is quick to find.
+fn start_of_name(text: &str, within: usize) -> usize {
+    let before = text.as_bytes()[..within].iter().rev().take(MAX_NAME_BYTES);
+    within - before.take_while(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte)).count()
 }
 
 fn could_be_a_password(value: &str) -> bool {
-    let is_code_or_made_up =
-        pattern!(r"^[$%~./]|[{(<|\[]|(?i-u:pass|pwd|secret|test|example|dummy|fake|change|your|xxx|\*\*\*)");
+    let is_code_or_made_up = pattern!(
+        r"^([%~./#]|\$([A-Z_0-9]+$|\())|[{<|\[]|(?i-u:^test|pass|pwd|secret|example|dummy|fake|change_?me|your|xxx|\*\*\*)"
+    );
     let is_a_word = !value.contains(|it: char| it.is_ascii_digit() || "!@#$%^&*".contains(it));
     value.len() >= 6 && !is_a_word && !is_code_or_made_up.is_match(value)
 }
@@ -108,13 +134,15 @@ fn could_be_a_password(value: &str) -> bool {
 fn is_random(value: &str) -> bool {
     let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let is_mixed_up = |run: &str| {
+        let in_words: usize = pattern!("[A-Za-z][a-z]{3,}").find_iter(run).map(|word| word.len()).sum();
         let stretches = || run.as_bytes().chunk_by(|one, other| kind(one) == kind(other));
-        stretches().filter(|it| it[0].is_ascii_digit()).count() > 2 || stretches().count() * 5 > run.len() * 2
+        stretches().filter(|it| it[0].is_ascii_digit()).count() > 2
+            || (stretches().count() * 5 > run.len() * 2 && in_words * 3 < run.len() * 2)
     };
     let is_a_uuid = pattern!("^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){4}[[:xdigit:]]{8}$").is_match(value);
-    let is_made_up = pattern!("(?i-u)example|xxxx|abcdefg|1234567|00000000").is_match(value);
+    let is_a_name_or_made_up = pattern!("Key|Token|Secret|(?i-u)example|xxxx|abcdefg|1234567|00000000").is_match(value);
     let mut runs = pattern!("[A-Za-z0-9]{16,}").find_iter(value).map(|run| run.as_str());
-    value.len() >= 20 && !is_made_up && (is_a_uuid || runs.any(is_mixed_up))
+    value.len() >= 20 && !is_a_name_or_made_up && (is_a_uuid || runs.any(is_mixed_up))
 }
 
 #[cfg(test)]
@@ -141,6 +169,15 @@ mod tests {
             ("a.py", "connect(user='me', password='§')", "Tr0ub4dor&3"),
             ("a.py", "create_engine('postgresql://me:§@db/x')", "hunter22"),
             ("a.ipynb", r#""wandb.login(key=\"§\")\n","#, KEY),
+            ("a.py", "get('https://api.test/?apikey=§&q=1')", KEY),
+            ("mass_spec.py", "API_KEY = (\n    \"§\"\n)", KEY),
+            ("a.py", "connect('host=db password=§ port=1')", "Winter27x"),
+            ("a.py", "connect('UID=me;PWD=§;')", "Winter27x"),
+            ("a.py", "pwd = '§'", "$Latest(26)!"),
+            ("a.py", "os.getenv('DB_PASS', '§')", "Winter27x"),
+            ("t_test.R", "census_api_key(\"§\")", KEY),
+            ("run.sh", "wandb login §; echo ${K_TOKEN:-§}", KEY),
+            ("token.txt", "§\n", KEY),
             ("a.R", "api.key <- \"§\"", KEY),
             ("a.rs", "const API_KEY: &str = \"§\";", KEY),
             ("a.ts", "const mapsApiKey = '§';", "123e4567-e89b-12d3-a456-426614174999"),
@@ -149,7 +186,7 @@ mod tests {
             ("compose.yaml", "  MYSQL_ROOT_PASSWORD: §", "hunter22"),
             ("app/config.json", "{\"apiKey\": \"§\"}", KEY),
             ("tests/test_a.py", "Client('§')", &issued),
-            ("README.md", "Use §.", &issued),
+            ("tests/README.md", "Use §.", &issued),
         ] {
             assert_eq!(shown(path, &line.replace('§', secret)), line.replace('§', "*"));
         }
@@ -163,12 +200,14 @@ mod tests {
              url = f'postgres://me:{{password}}@db'\nPUBLIC_KEY = '{KEY}'\ncommit = '{KEY}'\ncache_key = '{KEY}'\n\
              model = 'sk-learn-random-forest-classifier-v2'\nlow_pass = '0.25000'\nkey = 'sk-{}'\n\
              if 'BEGIN PRIVATE KEY-----' in certificateBundleText and '-----END' in it: pass\n\
-             # the password hash2024 and a token {KEY}",
+             colours = {{'pass': '#2ca02c'}}\nisin(['PASS', 'LowQ30', 'password', 'address1'])\n\
+             dataset_key = '7ddf754f-d193-4cc9-b351-99906754a03b'\nkey = 'raw/{KEY}.parquet'\nisinstance(key, ed25519.Ed25519PrivateKey)\n# the password hash2024",
             "x".repeat(40)
         );
         assert_eq!(shown("a.py", &code), code);
         for (path, text) in [
             ("tests/login.py", "login(password='hunter22')".to_owned()),
+            ("a.yaml", "band_pass: 0.5-40\nfirst_pass: bwa-mem2\nSecond pass: 2024-03-01".to_owned()),
             ("rows.json", format!("{{\"key\": \"{KEY}\"}}")),
             ("ci.yml", "password: ${{ secrets.PW1 }}\nkey: cargo-${{ hashFiles('a') }}\nDB_PASS: $DB_PASS1".to_owned()),
         ] {

@@ -58,7 +58,7 @@ pub fn in_capitals(name: &str) -> String {
     pattern!("([a-z])([A-Z])").replace_all(name, "${1}_$2").replace('-', "_").to_uppercase()
 }
 
-pub fn is_a_password(name: &str) -> bool {
+fn is_a_password(name: &str) -> bool {
     pattern!("PASSWORD$|(^|_)(PASS|PASSWD|PASSPHRASE)$|_PWD$").is_match(name)
 }
 
