@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{
     Command, Exit, Sandboxes,
-    home::{Change, Unsaved},
+    home::{self, Ledger, Unsaved},
     nursery,
     policy::{HostPaths, Policy},
     protocol::{self, Notice},
@@ -41,12 +41,13 @@ struct Supervisor {
     control: UnixStream,
     notices: OwnedWriteHalf,
     gone: oneshot::Receiver<()>,
-    rescued_until: Change,
+    home: Ledger,
 }
 
 impl Supervisor {
-    async fn tell(&mut self, notice: Notice) -> io::Result<()> {
-        self.notices.write_all(&protocol::frame(&notice)?).await
+    /// It reads these only at its end, so one that finds no room is not waited for.
+    fn tell(&self, notice: &Notice) {
+        let _ = protocol::frame(notice).and_then(|frame| Ok(rustix::io::write(self.notices.as_ref(), &frame)?));
     }
 }
 
@@ -58,13 +59,18 @@ impl Sandbox {
     /// `streams` become the command's standard input, output and error.
     pub async fn spawn(&self, command: &Command, streams: [OwnedFd; 3]) -> io::Result<Process> {
         let mut slot = self.supervisor.lock().await;
-        let Supervisor { control, .. } = match &mut *slot {
+        let supervisor = match &mut *slot {
             Some(supervisor) => supervisor,
             empty => empty.insert(self.start().await?),
         };
+        let mut destinations = home::destinations(command);
+        destinations.retain(|path| supervisor.home.destinations.insert(path.clone()));
+        if !destinations.is_empty() {
+            supervisor.tell(&Notice::Moving(destinations));
+        }
         let (mut line, theirs) = socket_pair()?;
         let [input, output, error] = &streams;
-        send(control, &[&theirs, input, output, error].map(AsFd::as_fd)).await?;
+        send(&supervisor.control, &[&theirs, input, output, error].map(AsFd::as_fd)).await?;
         line.write_all(&protocol::frame(command)?).await?;
         Ok(Process { line, report: Vec::new() })
     }
@@ -82,12 +88,11 @@ impl Sandbox {
             Err(error) => Some(error.to_string()),
         };
         if let Some(supervisor) = &mut *self.supervisor.lock().await {
-            supervisor.rescued_until = unsaved.last_change;
-            let _ = supervisor
-                .tell(if fault.is_some() { Notice::Stranded } else { Notice::Rescued(unsaved.last_change) })
-                .await;
+            supervisor.home.rescued_until = unsaved.last_change;
+            supervisor.tell(&if fault.is_some() { Notice::Stranded } else { Notice::Rescued(unsaved.last_change) });
         }
-        let (paths, kept_in) = (unsaved.paths.join(", "), unsaved.kept_in);
+        let (paths, kept_in) =
+            (Vec::from_iter(unsaved.paths.iter().map(|it| it.to_string_lossy())).join(", "), unsaved.kept_in);
         let fate = fault.map_or_default(|why| {
             format!(", though not all ({why}); the rest stays in {}", self.folders.home.display())
         });
@@ -98,16 +103,16 @@ impl Sandbox {
     }
 
     async fn unsaved_in_home(&self) -> Option<Unsaved> {
-        let since = self.supervisor.lock().await.as_ref()?.rescued_until;
+        let ledger = self.supervisor.lock().await.as_ref()?.home.clone();
         let folders = self.folders.clone();
-        pool::run(move || Unsaved::find(&folders, since)).await.ok()?
+        pool::run(move || Unsaved::find(&folders, &ledger)).await.ok()?
     }
 
     /// Returns once every process of the run is dead.
     pub async fn close(&self) {
-        if let Some(mut supervisor) = self.supervisor.lock().await.take() {
-            let _ = supervisor.tell(Notice::Closed).await;
-            drop(supervisor.control);
+        if let Some(supervisor) = self.supervisor.lock().await.take() {
+            supervisor.tell(&Notice::Closed);
+            drop((supervisor.control, supervisor.notices));
             let _ = tokio::time::timeout(CLOSE_PATIENCE, supervisor.gone).await;
         }
     }
@@ -133,7 +138,7 @@ impl Sandbox {
             let _ = going.send(());
         });
         control.write_all(&policy).await?;
-        Ok(Supervisor { control, notices, gone, rescued_until: Change::default() })
+        Ok(Supervisor { control, notices, gone, home: Ledger::default() })
     }
 }
 

@@ -15,7 +15,7 @@ use rustix::{
 
 use super::{
     Command,
-    home::{Change, Unsaved},
+    home::{Ledger, Unsaved},
     launcher,
     platform::{self, Gate},
     policy::Policy,
@@ -40,15 +40,16 @@ pub fn main(control: &UnixStream, pulse: &UnixStream) -> io::Result<()> {
 
 /// Copies first what a server that was killed had no time for.
 fn home_may_go(pulse: &UnixStream, policy: &Policy) -> bool {
-    let mut since = Change::default();
+    let mut ledger = Ledger::default();
     while let Ok(notice) = protocol::read_frame(pulse) {
         match notice {
-            Notice::Rescued(until) => since = until,
+            Notice::Moving(destinations) => ledger.destinations.extend(destinations),
+            Notice::Rescued(until) => ledger.rescued_until = until,
             Notice::Stranded => return false,
             Notice::Closed => return true,
         }
     }
-    let unsaved = Unsaved::find(&policy.folders, since).filter(|_| policy.folders.root.exists());
+    let unsaved = Unsaved::find(&policy.folders, &ledger).filter(|_| policy.folders.root.exists());
     unsaved.is_none_or(|unsaved| run_confined(&unsaved.command(&policy.folders), policy).unwrap_or(false))
 }
 

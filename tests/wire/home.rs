@@ -1,6 +1,6 @@
 //! What a run leaves in its private `~`.
 
-use std::{fs, path::Path, time::SystemTime};
+use std::{fs, path::Path};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -42,32 +42,36 @@ fn a_link_in_the_place_of_the_home_shows_no_other_folder() {
 #[test]
 fn hidden_names_are_kept_but_for_what_programs_made() {
     let it = setup().file("workspace/.env", "A=1").file("workspace/tool", "2").file("workspace/.netrc", "3");
-    for name in ["tool", ".netrc"] {
-        fs::File::open(it.home.join("workspace").join(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-    }
+    fs::File::open(it.home.join("workspace/tool")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     let steps = [
-        bash("cd; mkdir -p .cache/pip .config/x .local/{bin,share/Trash/files} .old; touch .cache/pip/a .config/x/b"),
-        bash("touch ~/.{python_history,gitconfig} ~/.local/bin/pip ~/.old/c ~/.local/share/Trash/files/d"),
-        bash("echo B=2 >>.env; mv .env .netrc ~/; mv tool ~/.local/bin/"),
+        bash(
+            "cd; mkdir -p .cache/pip .config/x .local/{bin,share/Trash/files} .old .venv; touch .venv/{pyvenv.cfg,.lock}",
+        ),
+        bash("cd; touch .{python_history,pgpass} .cache/pip/a .config/x/b .old/c .local/share/Trash/files/d"),
+        bash("touch ~/$'100% \\'\\xe9\\\\n'; echo B=2 >>.env; sed -i s/3/4/ .netrc; mv .env .netrc ~/"),
+        bash("echo 5 >~/a.conf; mkdir -p ~/.config/a/b/c; mv ~/a.conf \"$HOME/.config/a/b/c/\""),
+        bash("to=~/.local/bin; mv tool $to"),
         say("Done."),
     ];
     it.run("run Go.", steps).exits(0);
-    let kept = [".env", ".local/bin/tool", ".local/share/Trash/files/d", ".netrc", ".old/c"];
-    assert_eq!(files_below(&it.home.join("workspace/from_home")), kept);
+    let kept = ".config/a/b/c/a.conf,.env,.gitignore,.local/bin/tool,.local/share/Trash/files/d,.netrc,.old/c,100% '\u{fffd}\\n";
+    assert_eq!(files_below(&it.home.join("workspace/from_home")).join(","), kept);
 }
 
 #[test]
 fn a_kill_loses_none_of_it() {
     for signal in [Signal::KILL, Signal::HUP] {
         let it = setup().file("workspace/data.csv", "1");
-        it.backend.script([bash("mv data.csv ~/; echo -n ~ >note; mv note home; sleep 60")]);
+        it.backend.script([bash(
+            "sed -i s/1/2/ data.csv; mkdir ~/.cache; mv data.csv ~/.cache; echo -n ~ >note; mv note home; sleep 60",
+        )]);
         let (mut rhea, workspace) = (it.program("run Go.").spawn().unwrap(), it.home.join("workspace"));
         drop(rhea.stdin.take());
         eventually(|| workspace.join("home").exists());
         kill_process(Pid::from_child(&rhea), signal).unwrap();
         rhea.wait().unwrap();
         eventually(|| !fs::exists(fs::read_to_string(workspace.join("home")).unwrap()).unwrap());
-        assert_eq!(files_below(&workspace), ["from_home/data.csv", "home"]);
+        assert_eq!(files_below(&workspace), ["from_home/.cache/data.csv", "from_home/.gitignore", "home"]);
     }
 }
 
