@@ -148,7 +148,7 @@ impl Runs {
 
         let tools = equipment.tools(id, (root.clone(), outputs.clone()), &job.profile);
         if *root == directory.default_workspace {
-            tools.skip_the_search_for_keys();
+            tools.take_the_workspace_as_new();
         }
         let earlier = job.earlier.take().map(|earlier| earlier.conversation).unwrap_or_default();
         let conversation = conversation::assemble(earlier, std::mem::take(&mut job.turns), &tools.workspace);

@@ -4,7 +4,10 @@ use std::{
     io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     process::Stdio,
-    sync::{Arc, atomic::Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -18,7 +21,7 @@ use tokio::{
 
 use super::{
     Command, Exit, Sandboxes,
-    home::{self, Ledger, Unsaved},
+    home::{Change, Listing, Remains, Unsaved},
     nursery,
     policy::{HostPaths, Policy},
     protocol::{self, Notice},
@@ -35,13 +38,15 @@ pub struct Sandbox {
     pub shared: Arc<Sandboxes>,
     folders: Folders,
     supervisor: Mutex<Option<Supervisor>>,
+    needs_listing: AtomicBool,
 }
 
 struct Supervisor {
     control: UnixStream,
     notices: OwnedWriteHalf,
     gone: oneshot::Receiver<()>,
-    home: Ledger,
+    rescued_until: Change,
+    home_stays: bool,
 }
 
 impl Supervisor {
@@ -53,7 +58,12 @@ impl Supervisor {
 
 impl Sandbox {
     pub fn new(shared: Arc<Sandboxes>, folders: Folders) -> Self {
-        Self { shared, folders, supervisor: Mutex::default() }
+        Self { shared, folders, supervisor: Mutex::default(), needs_listing: AtomicBool::new(false) }
+    }
+
+    /// Whether the next command is to wait for a list of the workspace, by which `rescue_home` knows its files.
+    pub fn list_the_workspace(&self, is_wanted: bool) {
+        self.needs_listing.store(is_wanted, Ordering::Relaxed);
     }
 
     /// `streams` become the command's standard input, output and error.
@@ -63,10 +73,10 @@ impl Sandbox {
             Some(supervisor) => supervisor,
             empty => empty.insert(self.start().await?),
         };
-        let mut destinations = home::destinations(command);
-        destinations.retain(|path| supervisor.home.destinations.insert(path.clone()));
-        if !destinations.is_empty() {
-            supervisor.tell(&Notice::Moving(destinations));
+        if self.needs_listing.load(Ordering::Relaxed) {
+            let (folders, protected) = (self.folders.clone(), self.shared.reach.protected.clone());
+            pool::run(move || Listing::save(&folders, protected)).await??;
+            self.list_the_workspace(false);
         }
         let (mut line, theirs) = socket_pair()?;
         let [input, output, error] = &streams;
@@ -75,20 +85,32 @@ impl Sandbox {
         Ok(Process { line, report: Vec::new() })
     }
 
-    pub async fn has_unsaved_home(&self) -> bool {
-        self.unsaved_in_home().await.is_some()
+    /// Copies to the workspace what the run has left in its `~`. Returns warnings.
+    pub async fn rescue_home(&self) -> Vec<String> {
+        let Some(since) = self.supervisor.lock().await.as_ref().map(|it| it.rescued_until) else { return Vec::new() };
+        let folders = self.folders.clone();
+        let Remains { unsaved, doubt } = pool::run(move || Remains::find(&folders, since)).await.unwrap_or_default();
+        let mut warnings = Vec::new();
+        if let Some(unsaved) = unsaved {
+            warnings.push(self.copy(unsaved).await);
+        }
+        if let (Some(doubt), Some(supervisor)) = (doubt, &mut *self.supervisor.lock().await)
+            && !std::mem::replace(&mut supervisor.home_stays, true)
+        {
+            supervisor.tell(&Notice::Stranded);
+            warnings.push(doubt);
+        }
+        warnings
     }
 
-    /// Copies to the workspace what the run has left in its `~`. Returns a warning.
-    pub async fn rescue_home(&self) -> Option<String> {
-        let unsaved = self.unsaved_in_home().await?;
+    async fn copy(&self, unsaved: Unsaved) -> String {
         let fault = match self.run(&unsaved.command(&self.folders), RESCUE_PATIENCE, 1000).await {
             Ok(finished) if matches!(finished.exit, Some(Exit::Code(0))) => None,
             Ok(finished) => Some(excerpt(&finished.stderr, 300).to_string()),
             Err(error) => Some(error.to_string()),
         };
         if let Some(supervisor) = &mut *self.supervisor.lock().await {
-            supervisor.home.rescued_until = unsaved.last_change;
+            supervisor.rescued_until = unsaved.last_change;
             supervisor.tell(&if fault.is_some() { Notice::Stranded } else { Notice::Rescued(unsaved.last_change) });
         }
         let (paths, kept_in) =
@@ -96,16 +118,10 @@ impl Sandbox {
         let fate = fault.map_or_default(|why| {
             format!(", though not all ({why}); the rest stays in {}", self.folders.home.display())
         });
-        Some(format!(
+        format!(
             "the run's ~ is temporary, so {} went from it to {kept_in}/ in the workspace{fate}",
             excerpt(&paths, 200)
-        ))
-    }
-
-    async fn unsaved_in_home(&self) -> Option<Unsaved> {
-        let ledger = self.supervisor.lock().await.as_ref()?.home.clone();
-        let folders = self.folders.clone();
-        pool::run(move || Unsaved::find(&folders, &ledger)).await.ok()?
+        )
     }
 
     /// Returns once every process of the run is dead.
@@ -138,7 +154,7 @@ impl Sandbox {
             let _ = going.send(());
         });
         control.write_all(&policy).await?;
-        Ok(Supervisor { control, notices, gone, home: Ledger::default() })
+        Ok(Supervisor { control, notices, gone, rescued_until: Change::default(), home_stays: false })
     }
 }
 

@@ -39,11 +39,9 @@ impl Command {
 /// What the supervisor needs to know about the run's home once the server has hung up, or died.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
-    /// A command is about to move files to these places in it.
-    Moving(Vec<PathBuf>),
     /// What had changed by then has been copied to the workspace.
     Rescued(Change),
-    /// Something could not be, so the home must stay.
+    /// Something could not be, or may have been missed, so the home must stay.
     Stranded,
     /// The run has ended in good order.
     Closed,

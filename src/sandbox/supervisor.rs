@@ -3,7 +3,7 @@
 
 use std::{
     fs::File,
-    io,
+    io::{self, Write},
     os::{fd::OwnedFd, unix::net::UnixStream},
     time::Duration,
 };
@@ -15,7 +15,7 @@ use rustix::{
 
 use super::{
     Command,
-    home::{Ledger, Unsaved},
+    home::{Change, Listing, Remains},
     launcher,
     platform::{self, Gate},
     policy::Policy,
@@ -35,22 +35,26 @@ pub fn main(control: &UnixStream, pulse: &UnixStream) -> io::Result<()> {
     if home_may_go(pulse, &policy) {
         let _ = disk::remove_tree(&policy.folders.scratch);
     }
+    let _ = std::fs::remove_file(Listing::path(&policy.folders));
     supervised
 }
 
 /// Copies first what a server that was killed had no time for.
 fn home_may_go(pulse: &UnixStream, policy: &Policy) -> bool {
-    let mut ledger = Ledger::default();
+    let mut rescued_until = Change::default();
     while let Ok(notice) = protocol::read_frame(pulse) {
         match notice {
-            Notice::Moving(destinations) => ledger.destinations.extend(destinations),
-            Notice::Rescued(until) => ledger.rescued_until = until,
+            Notice::Rescued(until) => rescued_until = until,
             Notice::Stranded => return false,
             Notice::Closed => return true,
         }
     }
-    let unsaved = Unsaved::find(&policy.folders, &ledger).filter(|_| policy.folders.root.exists());
-    unsaved.is_none_or(|unsaved| run_confined(&unsaved.command(&policy.folders), policy).unwrap_or(false))
+    if !policy.folders.root.exists() {
+        return true;
+    }
+    let Remains { unsaved, doubt } = Remains::find(&policy.folders, rescued_until);
+    let is_copied = unsaved.is_none_or(|it| run_confined(&it.command(&policy.folders), policy).unwrap_or(false));
+    is_copied && doubt.inspect(|warning| _ = writeln!(io::stderr(), "warning: {warning}")).is_none()
 }
 
 /// Whether it went well.

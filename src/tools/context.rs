@@ -1,6 +1,9 @@
 //! What the tools of one run share.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
@@ -17,6 +20,8 @@ use crate::{
     sandbox::{Sandbox, Sandboxes},
     workspace::{Intent, Workspace},
 };
+
+const SEARCH_CUT: &str = "the workspace is too large to search whole for keys, so some may have reached the model";
 
 /// What the tools have to add to a run's report.
 #[derive(Default)]
@@ -36,14 +41,19 @@ pub struct ToolContext {
     pub sources: Sources,
     pub(super) terminals: tokio::sync::Mutex<Terminals>,
     pub(super) undo: Mutex<UndoLog>,
+    /// The model has been told what `~` is.
+    pub(super) knows_its_home: AtomicBool,
     /// For the workspace's keys as they were before the run's first call.
     masks: Mutex<Arc<tokio::sync::OnceCell<Arc<Masks>>>>,
 }
 
 impl ToolContext {
     pub fn new(workspace: Workspace, sandboxes: Arc<Sandboxes>, settings: Arc<Settings>) -> Self {
+        let sandbox = Sandbox::new(sandboxes, workspace.folders.clone());
+        sandbox.list_the_workspace(true);
         Self {
-            sandbox: Sandbox::new(sandboxes, workspace.folders.clone()),
+            sandbox,
+            knows_its_home: AtomicBool::new(false),
             outputs: Arc::new(Outputs::new(workspace.folders.outputs.clone())),
             terminals: Default::default(),
             aside: Mutex::default(),
@@ -67,16 +77,24 @@ impl ToolContext {
     /// For the next run of one conversation, which keeps its terminals and jobs.
     pub fn begin_again(&self) {
         *self.masks.lock() = Arc::default();
+        self.sandbox.list_the_workspace(true);
         *self.deadline.lock() = Instant::now() + self.settings.max_runtime;
     }
 
-    /// A new workspace holds only what the client has sent for the model to read, so no search is needed.
-    pub fn skip_the_search_for_keys(&self) {
+    /// A new workspace holds only what the client has sent for the model to read, and still has.
+    pub fn take_the_workspace_as_new(&self) {
+        self.sandbox.list_the_workspace(false);
         let _ = self.masks.lock().set(Arc::default());
     }
 
     pub(super) async fn masks(self: &Arc<Self>) -> Result<Arc<Masks>, ToolError> {
-        let find = || self.blocking(|context, _| Ok(Arc::new(Masks::find(&context.workspace))));
+        let find = || {
+            self.blocking(|context, _| {
+                let (masks, is_cut) = Masks::find(&context.workspace);
+                context.aside().warnings.extend(is_cut.then_some(SEARCH_CUT));
+                Ok(Arc::new(masks))
+            })
+        };
         let masks = self.masks.lock().clone();
         masks.get_or_try_init(find).await.cloned()
     }

@@ -1,6 +1,9 @@
 //! The set of tools on offer, and the way from a model's call to one of them.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, atomic::Ordering},
+};
 
 use futures_util::{FutureExt, future::join_all};
 use serde_json::{Value, value::RawValue};
@@ -110,7 +113,7 @@ impl Toolbox {
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
         let (masks, mut notes) = (context.masks().await?, Vec::new());
         let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
-        if names_the_home(call) && context.sandbox.has_unsaved_home().await {
+        if names_the_home(call) && !context.knows_its_home.swap(true, Ordering::Relaxed) {
             notes.push("`~` is temporary, and is not the user's home. Keep files in the workspace.".to_owned());
         }
         let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);

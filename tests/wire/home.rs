@@ -25,7 +25,7 @@ fn what_is_moved_to_the_private_home_is_not_lost() {
     ];
     has(it.run("run Go.", steps).exits(0), "from_home_2/");
     let results = texts(&it.backend.requests().pop().unwrap(), "tool");
-    assert_eq!(results.iter().map(|it| it.contains("is temporary")).collect::<Vec<_>>(), [false, true, true]);
+    assert_eq!(results.iter().map(|it| it.contains("is temporary")).collect::<Vec<_>>(), [true, false, false]);
     let kept = it.home.join("workspace/from_home_2");
     assert_eq!(["backup/data.csv", "-a report"].map(|name| fs::read_to_string(kept.join(name)).unwrap()), ["1", "2"]);
     assert_eq!(fs::read_dir(kept).unwrap().count(), 2);
@@ -41,21 +41,67 @@ fn a_link_in_the_place_of_the_home_shows_no_other_folder() {
 
 #[test]
 fn hidden_names_are_kept_but_for_what_programs_made() {
-    let it = setup().file("workspace/.env", "A=1").file("workspace/tool", "2").file("workspace/.netrc", "3");
-    fs::File::open(it.home.join("workspace/tool")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let it = setup().file("workspace/.env", "A=1").file("workspace/.netrc", "3").file("workspace/a.txt", "4");
     let steps = [
-        bash(
-            "cd; mkdir -p .cache/pip .config/x .local/{bin,share/Trash/files} .old .venv; touch .venv/{pyvenv.cfg,.lock}",
-        ),
-        bash("cd; touch .{python_history,pgpass} .cache/pip/a .config/x/b .old/c .local/share/Trash/files/d"),
+        bash("cd; mkdir -p .cache/pip .config/x .old .venv; touch .venv/{pyvenv.cfg,.lock}"),
+        bash("cd; touch .{python_history,pgpass} .cache/pip/a .config/x/b .old/c"),
         bash("touch ~/$'100% \\'\\xe9\\\\n'; echo B=2 >>.env; sed -i s/3/4/ .netrc; mv .env .netrc ~/"),
-        bash("echo 5 >~/a.conf; mkdir -p ~/.config/a/b/c; mv ~/a.conf \"$HOME/.config/a/b/c/\""),
-        bash("to=~/.local/bin; mv tool $to"),
+        // As an archive is unpacked.
+        bash("touch -d 2020-01-01 ~/.cache/a.txt"),
         say("Done."),
     ];
     it.run("run Go.", steps).exits(0);
-    let kept = ".config/a/b/c/a.conf,.env,.gitignore,.local/bin/tool,.local/share/Trash/files/d,.netrc,.old/c,100% '\u{fffd}\\n";
+    let kept = ".env,.gitignore,.netrc,.old/c,100% '\u{fffd}\\n";
     assert_eq!(files_below(&it.home.join("workspace/from_home")).join(","), kept);
+}
+
+/// The folder that a warning names.
+fn kept_home(said: &str) -> &Path {
+    Path::new(said.split_once(" stays in ").unwrap().1.lines().next().unwrap())
+}
+
+#[test]
+fn what_goes_from_the_workspace_to_a_programs_folder_comes_back() {
+    for (command, kept) in [
+        ("mv data.csv $to/other.csv", "other.csv"),
+        ("mv data.csv $to/old; echo 2 >data.csv", "old"),
+        ("python3 -c \"import shutil; shutil.move('set', '$to/images')\"", "images/a.png"),
+    ] {
+        let it = setup().file("workspace/data.csv", "1").file("workspace/set/a.png", "1");
+        let command = format!("to=~/.cache/a/b/c; mkdir -p $to; touch $to/own; {command}");
+        lacks(it.run("run Go.", [bash(&command), say("Done.")]).exits(0), "stays");
+        let copies = it.home.join("workspace/from_home/.cache");
+        assert_eq!(files_below(&copies), [format!("a/b/c/{kept}")]);
+    }
+}
+
+#[test]
+fn the_home_stays_if_it_may_hold_a_file_that_has_gone() {
+    for (command, place) in [
+        ("tar cf ~/.cache/backup data.csv && rm data.csv", ".cache/backup"),
+        ("sed s/1/2/ data.csv >~/.cache/other && rm data.csv", ".cache/other"),
+        ("mkdir ~/node_modules; mv data.csv ~/node_modules", "node_modules/data.csv"),
+    ] {
+        let it = setup().file("workspace/data.csv", "1");
+        let ran = it.run("run Go.", [bash(&format!("mkdir ~/.cache; {command}")), say("Done.")]);
+        has(ran.exits(0), "no longer has data.csv");
+        let home = kept_home(ran.exits(0));
+        assert_eq!(files_below(home), [place]);
+        fs::remove_dir_all(home.parent().unwrap()).unwrap();
+    }
+}
+
+#[test]
+fn work_within_the_workspace_keeps_no_home() {
+    let it = ["a", "b", "set/c", "__pycache__/d"]
+        .iter()
+        .fold(setup(), |it, name| it.file(&format!("workspace/{name}"), "1"));
+    let work =
+        "mkdir ~/.cache; touch ~/.cache/own; sed -i s/1/2/ a; mv b e; mv set data; rm -r __pycache__; echo -n ~ >home";
+    lacks(it.run("run Go.", [bash(work), say("Done.")]).exits(0), "the run's ~");
+    let home = fs::read_to_string(it.home.join("workspace/home")).unwrap();
+    let scratch = Path::new(&home).parent().unwrap();
+    assert!(!scratch.exists() && !scratch.with_extension("listing").exists());
 }
 
 #[test]
@@ -79,7 +125,7 @@ fn a_kill_loses_none_of_it() {
 fn what_cannot_be_copied_stays() {
     let it = setup().file("workspace/data.csv", "1");
     let ran = it.run("run Go.", [bash("mv data.csv ~/; chmod 0 ~/data.csv"), say("Done.")]);
-    let home = Path::new(ran.exits(0).split_once("the rest stays in ").unwrap().1.lines().next().unwrap());
+    let home = kept_home(ran.exits(0));
     assert_eq!(files_below(home), ["data.csv"]);
     fs::remove_dir_all(home.parent().unwrap()).unwrap();
 }

@@ -303,6 +303,24 @@ fn a_key_in_a_script_is_hidden_and_kept() {
 }
 
 #[test]
+fn a_search_for_keys_that_is_cut_short_is_owned_up_to() {
+    for (keys, is_cut) in [(900, false), (1100, true)] {
+        let settings: String = (0..keys).map(|it| format!("SHOP_KEY_{it}=Zq8f14e45fceea167a5a36de{it}x\n")).collect();
+        let it = setup().file("workspace/.env", settings);
+        let ran = it.run("run Look", [bash("true"), say("x")]);
+        assert_eq!(ran.exits(0).contains("too large to search whole"), is_cut);
+    }
+}
+
+#[test]
+fn a_key_at_the_end_of_a_long_script_is_hidden() {
+    let script = "x = 1\n".repeat(50_000) + "API_KEY = '8f14e45fceea167a5a36dedd4bea2543'\n";
+    let it = setup().file("workspace/a.py", script);
+    it.run("run Look", [bash("tail -1 a.py"), say("x")]).exits(0);
+    has(&texts(&last_request(&it), "tool")[0], "API_KEY = '[redacted workspace key]'");
+}
+
+#[test]
 fn a_cut_through_a_workspaces_key_shows_none_of_it() {
     const KEY: &str = "Zq8f14e45fceea167a5a36dedd4bea25";
     let it = setup()

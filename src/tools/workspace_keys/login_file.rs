@@ -1,9 +1,6 @@
 //! What is secret in the files in which Git, package managers and other programs keep their logins.
 
-use super::{
-    Mask, Search, everywhere,
-    values::{self, has_a_random_run},
-};
+use super::{Mask, Search, everywhere, randomness::has_a_random_run, values};
 use crate::text::pattern;
 
 const NAMES: [&str; 8] =

@@ -2,32 +2,18 @@
 
 mod env_file;
 mod login_file;
+mod randomness;
 mod script;
+mod search;
 mod values;
 
-use std::{cmp::Reverse, collections::VecDeque, fs, io::Read, ops::Range, path::PathBuf};
+use std::{cmp::Reverse, ops::Range};
 
 use super::{ToolError, mistake};
-use crate::{
-    config::fragments,
-    json::to_json,
-    message::Object,
-    text::pattern,
-    workspace::{Intent, Place, Workspace},
-};
+use crate::{config::fragments, json::to_json, message::Object, text::pattern};
 
 /// No program has these words by chance, so a call that has them can be refused.
 const PLACEHOLDER: &str = "[redacted workspace key]";
-/// The search goes level by level, so these are the names nearest the top.
-const MAX_NAMES: usize = 20_000;
-const MAX_FILE_BYTES: usize = 256 << 10;
-/// Its plots come between its cells.
-const MAX_NOTEBOOK_BYTES: usize = 16 << 20;
-/// Of all scripts together.
-const MAX_SCRIPT_BYTES: usize = 64 << 20;
-/// Every result is searched for each. A key takes up to three.
-const MAX_MASKS: usize = 3000;
-const PACKAGES: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
 
 /// A text to hide, and what is shown in its place.
 type Mask = (String, String);
@@ -37,39 +23,7 @@ type Search = fn(&str) -> Vec<Mask>;
 pub struct Masks(Vec<Mask>);
 
 impl Masks {
-    /// Blocks.
-    pub fn find(workspace: &Workspace) -> Self {
-        let root = &workspace.folders.root;
-        let (mut folders, mut names_left) = (VecDeque::from([root.clone()]), MAX_NAMES);
-        let (mut masks, mut scripts) = (Vec::new(), Vec::new());
-        while let Some(folder) = folders.pop_front().filter(|_| names_left > 0) {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(names_left) {
-                names_left -= 1;
-                let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-                let is_a_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                folders.extend((is_a_folder && !PACKAGES.contains(&&*name)).then(|| path.clone()));
-                let (path, search): (_, Search) = match is_a_folder {
-                    true if name == ".git" => (path.join("config"), login_file::masks),
-                    false if holds_settings(&name) => (path, env_file::masks),
-                    false if let Some(search) = login_file::search_for(&name) => (path, search),
-                    false if let Some(search) = path.strip_prefix(root).ok().and_then(script::search_for) => {
-                        scripts.push((path, search));
-                        continue;
-                    }
-                    _ => continue,
-                };
-                let read = || text_of(&workspace.locate(path.to_str()?, Intent::Read).ok()?, MAX_FILE_BYTES);
-                if let Some(text) = (masks.len() < MAX_MASKS).then(read).flatten() {
-                    masks.extend(private_keys(&text).chain(search(&text)));
-                }
-            }
-        }
-        masks.extend(in_scripts(workspace, scripts).take(MAX_MASKS));
-        Self::of(masks)
-    }
-
     fn of(mut masks: Vec<Mask>) -> Self {
-        masks.truncate(MAX_MASKS);
         // One may be a part of another.
         masks.sort_by_key(|(secret, _)| Reverse(secret.len()));
         masks.dedup();
@@ -140,29 +94,4 @@ fn private_keys(text: &str) -> impl Iterator<Item = Mask> {
     let bodies = pattern!(r"PRIVATE KEY-----((?:[^-]|-[^-])+)-----END").captures_iter(text);
     let lines = bodies.flat_map(|key| pattern!(r"(?:\\n)?([A-Za-z0-9+/]{16,})").captures_iter(key.extract::<1>().1[0]));
     lines.map(|line| everywhere(&line[1]))
-}
-
-/// A template holds stand-ins, which the model may need to copy.
-fn holds_settings(name: &str) -> bool {
-    (name.starts_with(".env") || name.ends_with(".env")) && !pattern!("example|sample|template").is_match(name)
-}
-
-fn in_scripts(workspace: &Workspace, scripts: Vec<(PathBuf, Search)>) -> impl Iterator<Item = Mask> {
-    let (root, mut bytes_read) = (scripts.first().and_then(|_| workspace.locate("", Intent::Read).ok()), 0);
-    let texts = scripts.into_iter().filter_map(move |(path, search)| {
-        let max_bytes =
-            if path.extension().is_some_and(|it| it == "ipynb") { MAX_NOTEBOOK_BYTES } else { MAX_FILE_BYTES };
-        Some((text_of(&root.as_ref()?.listed(path)?, max_bytes)?, search))
-    });
-    let is_within_the_limit = move |(text, _): &(String, _)| {
-        bytes_read += text.len();
-        bytes_read <= MAX_SCRIPT_BYTES
-    };
-    texts.take_while(is_within_the_limit).flat_map(|(text, search)| search(&text))
-}
-
-fn text_of(place: &Place, max_bytes: usize) -> Option<String> {
-    let mut bytes = Vec::with_capacity(MAX_FILE_BYTES);
-    place.open().ok()?.take(max_bytes as u64).read_to_end(&mut bytes).ok()?;
-    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

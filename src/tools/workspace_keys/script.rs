@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use super::{Mask, PLACEHOLDER, Search, everywhere, values};
+use super::{Mask, PLACEHOLDER, Search, everywhere, randomness::is_random, values};
 use crate::text::pattern;
 
 const MAX_NAME_BYTES: usize = 100;
@@ -128,21 +128,6 @@ fn could_be_a_password(value: &str) -> bool {
     );
     let is_a_word = !value.contains(|it: char| it.is_ascii_digit() || "!@#$%^&*".contains(it));
     value.len() >= 6 && !is_a_word && !is_code_or_made_up.is_match(value)
-}
-
-/// Unlike a name in camel case, it has digits all over it, or changes case at every other letter.
-fn is_random(value: &str) -> bool {
-    let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let is_mixed_up = |run: &str| {
-        let in_words: usize = pattern!("[A-Za-z][a-z]{3,}").find_iter(run).map(|word| word.len()).sum();
-        let stretches = || run.as_bytes().chunk_by(|one, other| kind(one) == kind(other));
-        stretches().filter(|it| it[0].is_ascii_digit()).count() > 2
-            || (stretches().count() * 5 > run.len() * 2 && in_words * 3 < run.len() * 2)
-    };
-    let is_a_uuid = pattern!("^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){4}[[:xdigit:]]{8}$").is_match(value);
-    let is_a_name_or_made_up = pattern!("Key|Token|Secret|(?i-u)example|xxxx|abcdefg|1234567|00000000").is_match(value);
-    let mut runs = pattern!("[A-Za-z0-9]{16,}").find_iter(value).map(|run| run.as_str());
-    value.len() >= 20 && !is_a_name_or_made_up && (is_a_uuid || runs.any(is_mixed_up))
 }
 
 #[cfg(test)]

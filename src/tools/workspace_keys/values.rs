@@ -3,7 +3,10 @@
 //! A value that only its name marks as secret is hidden in its own line alone, since `12345678` may be data elsewhere.
 //! One that cannot come up by chance is hidden everywhere.
 
-use super::{Mask, PLACEHOLDER, everywhere};
+use super::{
+    Mask, PLACEHOLDER, everywhere,
+    randomness::{has_a_random_run, is_mixed, random_runs},
+};
 use crate::text::pattern;
 
 /// `written` holds the value, and mostly its name before it. The name is in capitals.
@@ -65,19 +68,6 @@ fn is_a_password(name: &str) -> bool {
 fn is_unmistakable(secret: &str, name: &str) -> bool {
     let least = if is_a_password(name) { 12 } else { 32 };
     has_a_random_run(secret) || (secret.len() >= least && is_mixed(secret) && !is_made_of_words(secret))
-}
-
-pub fn has_a_random_run(text: &str) -> bool {
-    random_runs(text).next().is_some()
-}
-
-fn random_runs(text: &str) -> impl Iterator<Item = &str> {
-    pattern!("[A-Za-z0-9]{20,}").find_iter(text).map(|run| run.as_str()).filter(|run| is_mixed(run))
-}
-
-fn is_mixed(text: &str) -> bool {
-    let kinds = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
-    kinds.into_iter().filter(|kind| text.as_bytes().iter().any(kind)).count() > 1
 }
 
 fn is_made_of_words(text: &str) -> bool {
