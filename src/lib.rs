@@ -47,6 +47,7 @@ mod message;
 
 mod diff;
 mod disk;
+mod generated;
 mod json;
 mod memo;
 mod pool;

@@ -13,7 +13,6 @@ use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use super::{show, text::harmless_json};
 use crate::{
     config::DEFAULT_RUNS_DIRECTORY,
-    disk,
     runs::{self, Index, Retention, StoredTrace},
 };
 
@@ -84,7 +83,7 @@ impl Command {
                     .with_context(|| store.api_runs_dir.display().to_string())?;
                 for run in &expired {
                     if !dry_run {
-                        disk::remove_tree(run).with_context(|| format!("cannot delete {}", run.display()))?;
+                        runs::remove(run).with_context(|| format!("cannot delete {}", run.display()))?;
                     }
                     writeln!(out, "{}", run.display())?;
                 }

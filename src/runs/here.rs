@@ -95,7 +95,7 @@ impl Host for Here {
         for id in holders.chain(previous).chain([record.id.clone()]) {
             let directory = runs.directory(&id);
             if directory.root.exists() && !is_there(&id) && !directory.borrowers().iter().any(is_there) {
-                disk::remove_tree(&directory.root)?;
+                super::remove(&directory.root)?;
             }
         }
         Ok(())

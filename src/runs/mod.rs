@@ -37,7 +37,7 @@ pub use lookup::{Earlier, Record, State};
 pub use owner::{Owner, digest};
 pub use parcel::Parcel;
 use parking_lot::Mutex;
-pub use prune::{Retention, expired};
+pub use prune::{Retention, expired, remove};
 pub use records::{Note, StoredTrace, replay};
 pub use report::{Report, StoredReport};
 pub use start::{StartError, Ticket};

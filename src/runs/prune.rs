@@ -1,4 +1,4 @@
-//! Choosing old runs to remove.
+//! Choosing old runs, and removing them.
 
 use std::{
     collections::BTreeMap,
@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{RunId, records::Glance};
+use crate::{disk, sandbox};
 
 /// A run goes only if it is beyond both.
 pub struct Retention {
@@ -41,4 +42,12 @@ pub fn expired(runs_directory: &Path, retention: &Retention) -> io::Result<Vec<P
         kept.extend(borrower.folders.iter().flat_map(|folder| folder.ancestors()).filter_map(|run| old.remove(run)));
     }
     Ok(old.into_keys().collect())
+}
+
+/// With the run's `~`, if that had to stay.
+pub fn remove(run: &Path) -> io::Result<()> {
+    if let Some(id) = run.file_name().and_then(|name| RunId::parse(name.to_str()?)) {
+        let _ = disk::remove_tree(&sandbox::scratch_base().join(id.random_part()));
+    }
+    disk::remove_tree(run)
 }

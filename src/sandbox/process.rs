@@ -21,7 +21,7 @@ use tokio::{
 
 use super::{
     Command, Exit, Sandboxes,
-    home::{Change, Listing, Remains, Unsaved},
+    home::{self, Change, Listing, Remains, Unsaved},
     nursery,
     policy::{HostPaths, Policy},
     protocol::{self, Notice},
@@ -46,7 +46,8 @@ struct Supervisor {
     notices: OwnedWriteHalf,
     gone: oneshot::Receiver<()>,
     rescued_until: Change,
-    home_stays: bool,
+    /// The last warning that the home stays.
+    doubt: String,
 }
 
 impl Supervisor {
@@ -62,7 +63,7 @@ impl Sandbox {
     }
 
     /// Whether the next command is to wait for a list of the workspace, by which `rescue_home` knows its files.
-    pub fn list_the_workspace(&self, is_wanted: bool) {
+    pub fn set_needs_listing(&self, is_wanted: bool) {
         self.needs_listing.store(is_wanted, Ordering::Relaxed);
     }
 
@@ -76,7 +77,7 @@ impl Sandbox {
         if self.needs_listing.load(Ordering::Relaxed) {
             let (folders, protected) = (self.folders.clone(), self.shared.reach.protected.clone());
             pool::run(move || Listing::save(&folders, protected)).await??;
-            self.list_the_workspace(false);
+            self.set_needs_listing(false);
         }
         let (mut line, theirs) = socket_pair()?;
         let [input, output, error] = &streams;
@@ -85,17 +86,24 @@ impl Sandbox {
         Ok(Process { line, report: Vec::new() })
     }
 
+    pub async fn has_loose_files_at_home(&self) -> bool {
+        let home = self.folders.home.clone();
+        pool::run(move || home::has_loose_files(&home)).await.unwrap_or(false)
+    }
+
     /// Copies to the workspace what the run has left in its `~`. Returns warnings.
     pub async fn rescue_home(&self) -> Vec<String> {
         let Some(since) = self.supervisor.lock().await.as_ref().map(|it| it.rescued_until) else { return Vec::new() };
         let folders = self.folders.clone();
-        let Remains { unsaved, doubt } = pool::run(move || Remains::find(&folders, since)).await.unwrap_or_default();
+        let found = pool::run(move || Remains::find(&folders, since)).await;
+        let Remains { unsaved, doubt } =
+            found.unwrap_or_else(|error| Remains::in_doubt(&self.folders, &error.to_string()));
         let mut warnings = Vec::new();
         if let Some(unsaved) = unsaved {
             warnings.push(self.copy(unsaved).await);
         }
         if let (Some(doubt), Some(supervisor)) = (doubt, &mut *self.supervisor.lock().await)
-            && !std::mem::replace(&mut supervisor.home_stays, true)
+            && std::mem::replace(&mut supervisor.doubt, doubt.clone()) != doubt
         {
             supervisor.tell(&Notice::Stranded);
             warnings.push(doubt);
@@ -113,15 +121,10 @@ impl Sandbox {
             supervisor.rescued_until = unsaved.last_change;
             supervisor.tell(&if fault.is_some() { Notice::Stranded } else { Notice::Rescued(unsaved.last_change) });
         }
-        let (paths, kept_in) =
-            (Vec::from_iter(unsaved.paths.iter().map(|it| it.to_string_lossy())).join(", "), unsaved.kept_in);
         let fate = fault.map_or_default(|why| {
             format!(", though not all ({why}); the rest stays in {}", self.folders.home.display())
         });
-        format!(
-            "the run's ~ is temporary, so {} went from it to {kept_in}/ in the workspace{fate}",
-            excerpt(&paths, 200)
-        )
+        unsaved.warning() + &fate
     }
 
     /// Returns once every process of the run is dead.
@@ -154,7 +157,7 @@ impl Sandbox {
             let _ = going.send(());
         });
         control.write_all(&policy).await?;
-        Ok(Supervisor { control, notices, gone, rescued_until: Change::default(), home_stays: false })
+        Ok(Supervisor { control, notices, gone, rescued_until: Change::default(), doubt: String::new() })
     }
 }
 

@@ -53,8 +53,14 @@ fn home_may_go(pulse: &UnixStream, policy: &Policy) -> bool {
         return true;
     }
     let Remains { unsaved, doubt } = Remains::find(&policy.folders, rescued_until);
-    let is_copied = unsaved.is_none_or(|it| run_confined(&it.command(&policy.folders), policy).unwrap_or(false));
-    is_copied && doubt.inspect(|warning| _ = writeln!(io::stderr(), "warning: {warning}")).is_none()
+    let warn = |text: &str| _ = writeln!(io::stderr(), "warning: {}", text.replace(char::is_control, " "));
+    if let Some(unsaved) = unsaved {
+        if !run_confined(&unsaved.command(&policy.folders), policy).unwrap_or(false) {
+            return false;
+        }
+        warn(&unsaved.warning());
+    }
+    doubt.inspect(|text| warn(text)).is_none()
 }
 
 /// Whether it went well.

@@ -21,8 +21,6 @@ use crate::{
     workspace::{Intent, Workspace},
 };
 
-const SEARCH_CUT: &str = "the workspace is too large to search whole for keys, so some may have reached the model";
-
 /// What the tools have to add to a run's report.
 #[derive(Default)]
 pub struct Aside {
@@ -50,7 +48,7 @@ pub struct ToolContext {
 impl ToolContext {
     pub fn new(workspace: Workspace, sandboxes: Arc<Sandboxes>, settings: Arc<Settings>) -> Self {
         let sandbox = Sandbox::new(sandboxes, workspace.folders.clone());
-        sandbox.list_the_workspace(true);
+        sandbox.set_needs_listing(true);
         Self {
             sandbox,
             knows_its_home: AtomicBool::new(false),
@@ -77,21 +75,21 @@ impl ToolContext {
     /// For the next run of one conversation, which keeps its terminals and jobs.
     pub fn begin_again(&self) {
         *self.masks.lock() = Arc::default();
-        self.sandbox.list_the_workspace(true);
+        self.sandbox.set_needs_listing(true);
         *self.deadline.lock() = Instant::now() + self.settings.max_runtime;
     }
 
     /// A new workspace holds only what the client has sent for the model to read, and still has.
     pub fn take_the_workspace_as_new(&self) {
-        self.sandbox.list_the_workspace(false);
+        self.sandbox.set_needs_listing(false);
         let _ = self.masks.lock().set(Arc::default());
     }
 
     pub(super) async fn masks(self: &Arc<Self>) -> Result<Arc<Masks>, ToolError> {
         let find = || {
             self.blocking(|context, _| {
-                let (masks, is_cut) = Masks::find(&context.workspace);
-                context.aside().warnings.extend(is_cut.then_some(SEARCH_CUT));
+                let (masks, warnings) = Masks::find(&context.workspace);
+                context.aside().warnings.extend(warnings);
                 Ok(Arc::new(masks))
             })
         };

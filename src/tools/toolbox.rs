@@ -113,7 +113,10 @@ impl Toolbox {
     pub async fn call(&self, call: &ToolCall, context: &Arc<ToolContext>) -> Called {
         let (masks, mut notes) = (context.masks().await?, Vec::new());
         let called = AssertUnwindSafe(self.dispatch(call, context, &mut notes)).catch_unwind().await;
-        if names_the_home(call) && !context.knows_its_home.swap(true, Ordering::Relaxed) {
+        if names_the_home(call)
+            && (!context.knows_its_home.swap(true, Ordering::Relaxed)
+                || context.sandbox.has_loose_files_at_home().await)
+        {
             notes.push("`~` is temporary, and is not the user's home. Keep files in the workspace.".to_owned());
         }
         let mut called = noting(called.unwrap_or_else(|_| Err(ToolError::Broken("it panicked".to_owned()))), &notes);
@@ -247,7 +250,7 @@ fn together(results: Vec<Called>) -> Called {
 
 fn names_the_home(call: &ToolCall) -> bool {
     let mut texts = call.arguments.iter().flat_map(|arguments| arguments.values()).filter_map(Value::as_str);
-    texts.any(|text| ["~", "HOME", "home("].iter().any(|sign| text.contains(sign)))
+    texts.any(|text| crate::text::pattern!(r#"~/|~[ "']*($|[;&|)\n])|HOME|home\("#).is_match(text))
 }
 
 #[cfg(test)]

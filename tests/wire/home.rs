@@ -25,7 +25,7 @@ fn what_is_moved_to_the_private_home_is_not_lost() {
     ];
     has(it.run("run Go.", steps).exits(0), "from_home_2/");
     let results = texts(&it.backend.requests().pop().unwrap(), "tool");
-    assert_eq!(results.iter().map(|it| it.contains("is temporary")).collect::<Vec<_>>(), [true, false, false]);
+    assert_eq!(results.iter().map(|it| it.contains("is temporary")).collect::<Vec<_>>(), [true, true, true]);
     let kept = it.home.join("workspace/from_home_2");
     assert_eq!(["backup/data.csv", "-a report"].map(|name| fs::read_to_string(kept.join(name)).unwrap()), ["1", "2"]);
     assert_eq!(fs::read_dir(kept).unwrap().count(), 2);
@@ -45,7 +45,7 @@ fn hidden_names_are_kept_but_for_what_programs_made() {
     let steps = [
         bash("cd; mkdir -p .cache/pip .config/x .old .venv; touch .venv/{pyvenv.cfg,.lock}"),
         bash("cd; touch .{python_history,pgpass} .cache/pip/a .config/x/b .old/c"),
-        bash("touch ~/$'100% \\'\\xe9\\\\n'; echo B=2 >>.env; sed -i s/3/4/ .netrc; mv .env .netrc ~/"),
+        bash("touch ~/$'100% \\'\\xe9\\\\n'; echo B=2 >>.env; mv .env .netrc ~/"),
         // As an archive is unpacked.
         bash("touch -d 2020-01-01 ~/.cache/a.txt"),
         say("Done."),
@@ -64,6 +64,7 @@ fn kept_home(said: &str) -> &Path {
 fn what_goes_from_the_workspace_to_a_programs_folder_comes_back() {
     for (command, kept) in [
         ("mv data.csv $to/other.csv", "other.csv"),
+        ("mkdir $to/site-packages; mv data.csv $to/site-packages; echo 2 >data.csv", "site-packages/data.csv"),
         ("mv data.csv $to/old; echo 2 >data.csv", "old"),
         ("python3 -c \"import shutil; shutil.move('set', '$to/images')\"", "images/a.png"),
     ] {
@@ -78,26 +79,26 @@ fn what_goes_from_the_workspace_to_a_programs_folder_comes_back() {
 #[test]
 fn the_home_stays_if_it_may_hold_a_file_that_has_gone() {
     for (command, place) in [
-        ("tar cf ~/.cache/backup data.csv && rm data.csv", ".cache/backup"),
-        ("sed s/1/2/ data.csv >~/.cache/other && rm data.csv", ".cache/other"),
-        ("mkdir ~/node_modules; mv data.csv ~/node_modules", "node_modules/data.csv"),
+        ("tar cf ~/.cache/backup data.csv && rm data.csv", "home/.cache/backup"),
+        ("sed s/1/2/ data.csv >~/.cache/other && rm data.csv", "home/.cache/other"),
+        ("cp data.csv ~/.cache; ln -sf ~/.cache/data.csv .", "home/.cache/data.csv"),
+        ("mv data.csv $TMPDIR", "tmp/data.csv"),
     ] {
         let it = setup().file("workspace/data.csv", "1");
         let ran = it.run("run Go.", [bash(&format!("mkdir ~/.cache; {command}")), say("Done.")]);
         has(ran.exits(0), "no longer has data.csv");
-        let home = kept_home(ran.exits(0));
-        assert_eq!(files_below(home), [place]);
-        fs::remove_dir_all(home.parent().unwrap()).unwrap();
+        let folder = kept_home(ran.exits(0));
+        assert_eq!(files_below(folder), [place]);
+        fs::remove_dir_all(folder).unwrap();
     }
 }
 
 #[test]
 fn work_within_the_workspace_keeps_no_home() {
-    let it = ["a", "b", "set/c", "__pycache__/d"]
+    let it = ["a", "b", "set/c", "__pycache__/d", ".git/f"]
         .iter()
         .fold(setup(), |it, name| it.file(&format!("workspace/{name}"), "1"));
-    let work =
-        "mkdir ~/.cache; touch ~/.cache/own; sed -i s/1/2/ a; mv b e; mv set data; rm -r __pycache__; echo -n ~ >home";
+    let work = "mkdir ~/.cache; touch ~/.cache/own; sed -i s/1/2/ a; mv b e; mv set data; rm -r __pycache__ .git/f; cp -p a ~/.cache; echo -n ~ >home";
     lacks(it.run("run Go.", [bash(work), say("Done.")]).exits(0), "the run's ~");
     let home = fs::read_to_string(it.home.join("workspace/home")).unwrap();
     let scratch = Path::new(&home).parent().unwrap();
@@ -105,12 +106,44 @@ fn work_within_the_workspace_keeps_no_home() {
 }
 
 #[test]
+fn an_environment_does_not_come_along_with_a_file_beside_it() {
+    let it = setup().file("workspace/data.csv", "1");
+    it.run("run Go.", [bash("mkdir -p ~/v/bin; touch ~/v/{pyvenv.cfg,bin/python}; mv data.csv ~/v"), say("Done.")])
+        .exits(0);
+    assert_eq!(files_below(&it.home.join("workspace/from_home")), ["v/data.csv"]);
+}
+
+#[test]
+fn a_follow_up_remembers_what_has_left_the_workspace() {
+    let it = setup().file("workspace/data.csv", "1");
+    it.backend.script([
+        bash("mkdir ~/.cache; mv data.csv ~/.cache"),
+        say("ok"),
+        bash("echo 2 >>~/.cache/data.csv"),
+        say("ok"),
+    ]);
+    let ran = it.pipe("run --chat First", "Second\n");
+    let folder = kept_home(ran.exits(0));
+    assert_eq!(fs::read_to_string(folder.join("home/.cache/data.csv")).unwrap(), "12\n");
+    fs::remove_dir_all(folder).unwrap();
+}
+
+#[test]
+fn a_kept_home_goes_with_its_run() {
+    let rhea = setup().file("desk/data.csv", "1").start();
+    let steps = [bash("mv data.csv $TMPDIR"), say("Done.")];
+    let reply = rhea.ask(steps, json!({"workspace-root": rhea.home.join("desk")})).json;
+    let folder = kept_home(reply["rhea"]["warnings"][0].as_str().unwrap());
+    assert_eq!(files_below(folder), ["tmp/data.csv"]);
+    rhea.printed("trace prune --keep 0");
+    assert!(!folder.exists());
+}
+
+#[test]
 fn a_kill_loses_none_of_it() {
     for signal in [Signal::KILL, Signal::HUP] {
         let it = setup().file("workspace/data.csv", "1");
-        it.backend.script([bash(
-            "sed -i s/1/2/ data.csv; mkdir ~/.cache; mv data.csv ~/.cache; echo -n ~ >note; mv note home; sleep 60",
-        )]);
+        it.backend.script([bash("mkdir ~/.cache; mv data.csv ~/.cache; echo -n ~ >note; mv note home; sleep 60")]);
         let (mut rhea, workspace) = (it.program("run Go.").spawn().unwrap(), it.home.join("workspace"));
         drop(rhea.stdin.take());
         eventually(|| workspace.join("home").exists());

@@ -308,7 +308,7 @@ fn a_search_for_keys_that_is_cut_short_is_owned_up_to() {
         let settings: String = (0..keys).map(|it| format!("SHOP_KEY_{it}=Zq8f14e45fceea167a5a36de{it}x\n")).collect();
         let it = setup().file("workspace/.env", settings);
         let ran = it.run("run Look", [bash("true"), say("x")]);
-        assert_eq!(ran.exits(0).contains("too large to search whole"), is_cut);
+        assert_eq!(ran.exits(0).contains("over 1,000 keys"), is_cut);
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a workspace held before a run's commands, so that what they take out of it is missed.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs::{self, Metadata},
     io,
     os::unix::fs::MetadataExt,
@@ -12,8 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::programs;
-use crate::{config::Folders, disk};
+use crate::{config::Folders, disk, generated::is_generated};
 
 const MAX_NAMES: usize = 100_000;
 /// For a slow or distant disk.
@@ -21,32 +20,34 @@ const MAX_TIME: Duration = Duration::from_secs(2);
 
 /// What a move keeps of a file or a folder, even a move between file systems.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Stamp((i64, i64), Option<u64>);
+pub enum Stamp {
+    /// The time of its last edit, and its size.
+    File((i64, i64), u64),
+    Folder((i64, i64)),
+}
 
 impl Stamp {
     pub fn of(found: &Metadata) -> Self {
-        Self((found.mtime(), found.mtime_nsec()), (!found.is_dir()).then_some(found.len()))
+        let edited = (found.mtime(), found.mtime_nsec());
+        if found.is_dir() { Self::Folder(edited) } else { Self::File(edited, found.len()) }
     }
 }
 
-/// A path from the workspace, its inode and its stamp.
-type Entry = (String, u64, Stamp);
-
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Listing {
-    entries: Vec<Entry>,
+    /// The inode and the stamp of each path from the workspace.
+    entries: BTreeMap<String, (u64, Stamp)>,
     protected: Vec<PathBuf>,
     is_cut: bool,
 }
 
-#[derive(Default)]
-pub struct Missing {
-    /// Of what is no longer in the workspace as it was. Another file may have taken its name.
-    pub stamps: HashSet<Stamp>,
-    /// The files whose names have gone too, with their paths from the workspace.
-    pub files: Vec<(PathBuf, Stamp)>,
-    /// The workspace was too large to list.
-    pub may_be_more: bool,
+/// How the workspace has changed since it was listed.
+pub struct Difference {
+    pub present: HashSet<Stamp>,
+    /// What is no longer there as it was. Another file may have taken its name.
+    pub departed: HashSet<Stamp>,
+    /// The files and repositories whose names have gone too. `None` if the workspace is too large to tell.
+    pub gone: Option<Vec<(String, Stamp)>>,
 }
 
 impl Listing {
@@ -55,47 +56,66 @@ impl Listing {
         folders.scratch.with_added_extension("listing")
     }
 
-    /// Blocks.
+    /// The runs of a conversation share a home, so it adds to what was saved before. Blocks.
     pub fn save(folders: &Folders, protected: Vec<PathBuf>) -> io::Result<()> {
+        let (mut listing, earlier) = (Self::of(&folders.root, protected), Self::saved(folders));
+        listing.entries = earlier.entries.into_iter().chain(listing.entries).collect();
+        listing.is_cut |= earlier.is_cut;
         folders.scratch.parent().map(disk::create_own).transpose()?;
-        fs::write(Self::path(folders), serde_json::to_vec(&Self::of(&folders.root, protected))?)
+        fs::write(Self::path(folders), serde_json::to_vec(&listing)?)
+    }
+
+    fn saved(folders: &Folders) -> Self {
+        let unreadable = |_| Self { is_cut: true, ..Self::default() };
+        fs::read(Self::path(folders)).map_or_default(|json| serde_json::from_slice(&json).unwrap_or_else(unreadable))
     }
 
     fn of(root: &Path, protected: Vec<PathBuf>) -> Self {
-        let (began, mut entries, mut is_cut) = (Instant::now(), Vec::new(), false);
-        let walk = WalkDir::new(root).min_depth(1).into_iter();
-        let counts = |it: &_| !programs::is_generated(it) && !protected.iter().any(|path| path == it.path());
-        for entry in walk.filter_entry(counts).flatten() {
-            is_cut = entries.len() == MAX_NAMES || began.elapsed() > MAX_TIME;
-            if is_cut {
-                break;
+        let (began, mut listing) = (Instant::now(), Self { protected, ..Self::default() });
+        let mut entries = WalkDir::new(root).min_depth(1).into_iter();
+        while let Some(entry) = entries.next() {
+            if listing.entries.len() == MAX_NAMES || began.elapsed() > MAX_TIME {
+                return Self { is_cut: true, ..listing };
             }
-            let path = entry.path().strip_prefix(root).unwrap_or(entry.path()).to_string_lossy().into_owned();
+            let Ok(path) = entry.as_ref().map(walkdir::DirEntry::path) else { continue };
             // What a link leads to is listed under its own name.
-            let found = entry.path().symlink_metadata().ok().filter(|it| it.is_file() || it.is_dir());
-            entries.extend(found.map(|it| (path, it.ino(), Stamp::of(&it))));
+            let Some(found) = path.symlink_metadata().ok().filter(|it| it.is_file() || it.is_dir()) else { continue };
+            let is_protected = listing.protected.iter().any(|it| it == path);
+            if found.is_dir() && (is_protected || is_a_repository(path) || is_generated(path)) {
+                entries.skip_current_dir();
+            }
+            let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+            listing.entries.insert(name, (found.ino(), Stamp::of(&found)));
         }
-        Self { entries, protected, is_cut }
+        listing
     }
 }
 
-impl Missing {
-    /// Nothing, if no listing was saved. Blocks.
+impl Difference {
+    /// Blocks.
     pub fn find(folders: &Folders) -> Self {
-        let Ok(saved) = fs::read(Listing::path(folders)) else { return Self::default() };
-        let Ok(Listing { entries, protected, is_cut }) = serde_json::from_slice(&saved) else {
-            return Self { may_be_more: true, ..Self::default() };
-        };
+        let before = Listing::saved(folders);
+        let now = Listing::of(&folders.root, before.protected);
         // By inode, since a file may have been renamed within the workspace.
-        let now = Listing::of(&folders.root, protected).entries;
-        let present: HashSet<_> = now.into_iter().map(|(_, inode, stamp)| (inode, stamp)).collect();
-        let mut missing = Self { may_be_more: is_cut, ..Self::default() };
-        for (path, _, stamp) in entries.into_iter().filter(|(_, inode, stamp)| !present.contains(&(*inode, *stamp))) {
-            missing.stamps.insert(stamp);
-            if stamp.1.is_some() && !folders.root.join(&path).symlink_metadata().is_ok_and(|it| it.is_file()) {
-                missing.files.push((path.into(), stamp));
-            }
+        let unchanged: HashSet<_> = now.entries.values().collect();
+        let has_departed = |(path, entry): &(&String, &(u64, Stamp))| match entry {
+            (inode, Stamp::Folder(_)) if now.entries.get(*path).is_some_and(|it| it.0 == *inode) => false,
+            _ => !unchanged.contains(entry),
+        };
+        let departed = Vec::from_iter(before.entries.iter().filter(has_departed));
+        let gone = departed.iter().filter(|(path, (_, stamp))| {
+            (matches!(stamp, Stamp::File(..)) || is_a_repository(path.as_ref())) && !now.entries.contains_key(*path)
+        });
+        let is_cut = before.is_cut || (now.is_cut && !departed.is_empty());
+        Self {
+            present: unchanged.iter().map(|(_, stamp)| *stamp).collect(),
+            departed: departed.iter().map(|(_, (_, stamp))| *stamp).collect(),
+            gone: (!is_cut).then(|| gone.map(|(path, (_, stamp))| ((*path).clone(), *stamp)).collect()),
         }
-        missing
     }
+}
+
+/// It counts as one file, since Git adds and removes its own all the time.
+fn is_a_repository(folder: &Path) -> bool {
+    folder.ends_with(".git")
 }

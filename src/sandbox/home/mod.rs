@@ -4,14 +4,14 @@ mod listing;
 mod programs;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     fs::Metadata,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 pub use listing::Listing;
-use listing::{Missing, Stamp};
+use listing::{Difference, Stamp};
 use walkdir::{DirEntry, WalkDir, os::unix::MetadataExt};
 
 use super::Command;
@@ -45,44 +45,33 @@ pub struct Remains {
 /// What has yet to be copied to the workspace.
 pub struct Unsaved {
     /// From the home.
-    pub paths: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
     pub last_change: Change,
     /// The name of a new folder in the workspace.
-    pub kept_in: String,
+    kept_in: String,
 }
 
 impl Remains {
     /// Blocks.
     pub fn find(folders: &Folders, rescued_until: Change) -> Self {
-        let home = &folders.home;
-        if last_change(home, |_| true).is_none() {
+        if last_change(&folders.scratch, |_| true).is_none() {
             return Self::default();
         }
-        let missing = Missing::find(folders);
-        let came_from_the_workspace = recognizer(folders, &missing);
-        let (mut entries, mut kept, mut is_any_left) = (walk(home).min_depth(1).into_iter(), Vec::new(), false);
-        while let Some(entry) = entries.next() {
-            let Ok(entry) = entry else { continue };
-            let change = match entry.depth() {
-                _ if came_from_the_workspace(&entry) => last_change(entry.path(), |_| true),
-                1 => last_change(entry.path(), |it| !programs::owns(home, it)),
-                _ => None,
-            };
-            let is_passed_over = change.is_none() && (entry.file_type().is_file() || programs::is_generated(&entry));
-            if entry.file_type().is_dir() && (change.is_some() || is_passed_over) {
-                entries.skip_current_dir();
-            }
-            is_any_left |= is_passed_over;
-            kept.extend(change.map(|at| (entry.into_path(), at)));
-        }
-        let doubt = is_any_left.then(|| doubt(&missing, &kept)).flatten();
+        let workspace = Difference::find(folders);
+        let (mut kept, is_any_left) = sort_out(folders, &workspace);
+        let doubt = doubt(folders, &workspace, &kept, is_any_left);
         kept.retain(|(_, at)| *at > rescued_until);
-        Self {
-            unsaved: Unsaved::of(folders, &kept),
-            doubt: doubt
-                .map(|why| format!("{why}, so in case of a move there the run's ~ stays in {}", home.display())),
-        }
+        Self { unsaved: Unsaved::of(folders, &kept), doubt }
     }
+
+    pub fn in_doubt(folders: &Folders, why: &str) -> Self {
+        Self { unsaved: None, doubt: Some(staying(folders, why)) }
+    }
+}
+
+/// Whether there is a file that no program keeps for itself. Blocks.
+pub fn has_loose_files(home: &Path) -> bool {
+    last_change(home, |it| it.depth() == 0 || !programs::owns(home, it)).is_some()
 }
 
 impl Unsaved {
@@ -95,6 +84,12 @@ impl Unsaved {
         Some(Self { paths, last_change, kept_in })
     }
 
+    pub fn warning(&self) -> String {
+        let paths = Vec::from_iter(self.paths.iter().map(|it| it.to_string_lossy())).join(", ");
+        let (paths, kept_in) = (excerpt(&paths, 200), &self.kept_in);
+        format!("the run's ~ is temporary, so {paths} went from it to {kept_in}/ in the workspace")
+    }
+
     /// It copies, since a conversation may go on with the files. It is confined, so no link can lead it astray.
     pub fn command(&self, folders: &Folders) -> Command {
         let start = ["bash", "-c", COPY, &folders.root.join(&self.kept_in).to_string_lossy()].map(str::to_owned);
@@ -103,34 +98,59 @@ impl Unsaved {
     }
 }
 
-/// It may miss a file, for which the home then stays.
-fn recognizer(folders: &Folders, missing: &Missing) -> impl Fn(&DirEntry) -> bool {
-    let began = folders.scratch.metadata().and_then(|it| it.modified()).ok();
-    // A whole tree has names that any program uses.
-    let lone = missing.files.iter().filter(|(path, _)| folders.root.join(path).parent().is_some_and(Path::exists));
-    let names: HashSet<_> = lone.filter_map(|(path, _)| path.file_name()).collect();
-    move |entry| {
-        let was_edited_and_moved = |found: &Metadata| {
-            let written = found.modified().ok();
-            let was_written_elsewhere = written < found.created().ok();
-            found.is_file() && written >= began && (was_written_elsewhere || names.contains(entry.file_name()))
+/// What to copy, and whether any file is left besides.
+fn sort_out(folders: &Folders, workspace: &Difference) -> (Vec<(PathBuf, Change)>, bool) {
+    let (home, began) = (&folders.home, folders.scratch.metadata().and_then(|it| it.modified()).ok());
+    let was_moved_in = |found: Metadata| {
+        let (stamp, edited) = (Stamp::of(&found), found.modified().ok());
+        let was_edited_elsewhere = found.is_file() && began <= edited && edited < found.created().ok();
+        workspace.departed.contains(&stamp) || (was_edited_elsewhere && !workspace.present.contains(&stamp))
+    };
+    let (mut entries, mut kept, mut is_any_left) = (walk(home).min_depth(1).into_iter(), Vec::new(), false);
+    let mut programs_folder = None::<PathBuf>;
+    while let Some(entry) = entries.next() {
+        let Ok(entry) = entry else { continue };
+        programs_folder = programs_folder
+            .filter(|folder| entry.path().starts_with(folder))
+            .or_else(|| programs::owns(home, &entry).then(|| entry.path().to_owned()));
+        let goes_whole = match programs_folder {
+            Some(_) => entry.path().symlink_metadata().is_ok_and(was_moved_in),
+            None => !walk(entry.path()).into_iter().flatten().any(|it| programs::owns(home, &it)),
         };
-        let found = entry.path().symlink_metadata();
-        found.is_ok_and(|it| missing.stamps.contains(&Stamp::of(&it)) || was_edited_and_moved(&it))
+        if goes_whole && entry.file_type().is_dir() {
+            entries.skip_current_dir();
+        }
+        is_any_left |= !goes_whole && entry.file_type().is_file();
+        kept.extend(
+            goes_whole.then(|| last_change(entry.path(), |_| true)).flatten().map(|at| (entry.into_path(), at)),
+        );
     }
+    (kept, is_any_left)
 }
 
-/// Why some file of the workspace may be in the home, other than among those that are kept.
-fn doubt(missing: &Missing, kept: &[(PathBuf, Change)]) -> Option<String> {
-    let mut saved = HashMap::<Stamp, usize>::new();
-    let files = kept.iter().flat_map(|(path, _)| walk(path)).flatten().flat_map(|it| it.path().symlink_metadata());
-    files.for_each(|found| *saved.entry(Stamp::of(&found)).or_default() += 1);
-    let mut is_saved = |stamp| saved.get_mut(stamp).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-    let lost = missing.files.iter().filter(|(_, stamp)| !is_saved(stamp));
-    match Vec::from_iter(lost.map(|(path, _)| path.to_string_lossy())).join(", ") {
-        names if !names.is_empty() => Some(format!("the workspace no longer has {}", excerpt(&names, 200))),
-        _ => missing.may_be_more.then(|| "the workspace is too large to tell whether a file has left it".to_owned()),
-    }
+/// A file that was edited and renamed, or packed, cannot be told from a program's own.
+fn doubt(folders: &Folders, workspace: &Difference, kept: &[(PathBuf, Change)], is_any_left: bool) -> Option<String> {
+    let Some(gone) = &workspace.gone else {
+        return is_any_left.then(|| staying(folders, "the workspace is too large to tell whether it has lost a file"));
+    };
+    gone.first()?;
+    let (mut copied, temporary) = (stamps_in(kept.iter().map(|(path, _)| path)), stamps_in([&folders.temp]));
+    let mut is_copied = |stamp| copied.get_mut(stamp).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+    let lost = gone.iter().filter(|(_, stamp)| !is_copied(stamp) && (is_any_left || temporary.contains_key(stamp)));
+    let names = Vec::from_iter(lost.map(|(path, _)| path.as_str())).join(", ");
+    (!names.is_empty()).then(|| staying(folders, &format!("the workspace no longer has {}", excerpt(&names, 200))))
+}
+
+fn staying(folders: &Folders, why: &str) -> String {
+    format!("{why}, so what the run left in ~ and $TMPDIR stays in {}", folders.scratch.display())
+}
+
+/// With how many files have each.
+fn stamps_in<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> HashMap<Stamp, usize> {
+    let mut counts = HashMap::new();
+    let entries = paths.into_iter().flat_map(|path| walk(path)).flatten().flat_map(|it| it.path().symlink_metadata());
+    entries.for_each(|found| *counts.entry(Stamp::of(&found)).or_default() += 1);
+    counts
 }
 
 /// `None` if there is no file to keep.

@@ -33,12 +33,3 @@ fn belongs_to_an_environment(entry: &DirEntry) -> bool {
     (ENVIRONMENT_PARTS.contains(&&*name) && path.with_file_name("pyvenv.cfg").exists())
         || (entry.file_type().is_dir() && path.join("conda-meta").exists())
 }
-
-/// Installed packages and the products of a build, wherever they are.
-pub fn is_generated(entry: &DirEntry) -> bool {
-    let has = |name| entry.path().join(name).exists();
-    let is_known = ["node_modules", "site-packages", "__pycache__"].iter().any(|name| entry.file_name() == *name);
-    // uv tags its environments, and an environment's own folder may hold a project too.
-    (entry.file_type().is_dir() && (is_known || (has("CACHEDIR.TAG") && !has("pyvenv.cfg"))))
-        || belongs_to_an_environment(entry)
-}

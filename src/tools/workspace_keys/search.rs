@@ -4,6 +4,7 @@ use std::{collections::VecDeque, fs, io::Read, path::PathBuf};
 
 use super::{Mask, Masks, Search, env_file, login_file, private_keys, script};
 use crate::{
+    generated::is_generated,
     text::pattern,
     workspace::{Intent, Place, Workspace},
 };
@@ -17,7 +18,12 @@ const MAX_SCRIPT_BYTES: usize = 16 << 20;
 const MAX_CODE_BYTES: usize = 64 << 20;
 /// Every result is searched for each. A key takes up to three.
 const MAX_MASKS: usize = 3000;
-const PACKAGES: [&str; 4] = [".git", "node_modules", "site-packages", "__pycache__"];
+
+const TOO_MANY_NAMES: &str = "only 100,000 names in the workspace were searched for keys to hide from the model";
+const TOO_MUCH_CODE: &str = "only 64 MiB of the workspace's code was searched for keys to hide from the model";
+const TOO_LONG: &str =
+    "only the start of a very long file in the workspace was searched for keys to hide from the model";
+const TOO_MANY_KEYS: &str = "the workspace has over 1,000 keys, and not all were hidden from the model";
 
 struct Script {
     path: PathBuf,
@@ -26,18 +32,19 @@ struct Script {
 }
 
 impl Masks {
-    /// Also whether a limit ended the search. Blocks.
-    pub fn find(workspace: &Workspace) -> (Self, bool) {
+    /// With a warning for each limit that the search met. Blocks.
+    pub fn find(workspace: &Workspace) -> (Self, Vec<&'static str>) {
         let root = &workspace.folders.root;
         let (mut folders, mut names_seen) = (VecDeque::from([entries_of(root.clone())]), 0);
-        let (mut masks, mut scripts) = (Vec::new(), Vec::new());
+        let (mut masks, mut scripts, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(mut folder) = folders.pop_front().filter(|_| names_seen <= MAX_NAMES) {
             let turn_ends = names_seen + NAMES_PER_TURN;
             for entry in folder.by_ref().take(NAMES_PER_TURN) {
                 names_seen += 1;
                 let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
                 let is_a_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                folders.extend((is_a_folder && !PACKAGES.contains(&&*name)).then(|| entries_of(path.clone())));
+                folders
+                    .extend((is_a_folder && name != ".git" && !is_generated(&path)).then(|| entries_of(path.clone())));
                 let (path, search): (_, Search) = match is_a_folder {
                     true if name == ".git" => (path.join("config"), login_file::masks),
                     false if holds_settings(&name) => (path, env_file::masks),
@@ -55,14 +62,17 @@ impl Masks {
                 let read = || text_of(&workspace.locate(path.to_str()?, Intent::Read).ok()?, MAX_SETTINGS_BYTES);
                 if let Some(text) = (masks.len() <= MAX_MASKS).then(read).flatten() {
                     masks.extend(private_keys(&text).chain(search(&text)));
+                    // Keynote's files end in `.key` too.
+                    warnings.extend((text.len() >= MAX_SETTINGS_BYTES && !text.contains('\0')).then_some(TOO_LONG));
                 }
             }
             folders.extend((names_seen == turn_ends).then_some(folder));
         }
-        let is_code_left = search_scripts(workspace, scripts, &mut masks);
-        let is_cut = names_seen > MAX_NAMES || is_code_left || masks.len() > MAX_MASKS;
+        warnings.extend(search_scripts(workspace, scripts, &mut masks));
+        warnings.extend((names_seen > MAX_NAMES).then_some(TOO_MANY_NAMES));
+        warnings.extend((masks.len() > MAX_MASKS).then_some(TOO_MANY_KEYS));
         masks.truncate(MAX_MASKS);
-        (Self::of(masks), is_cut)
+        (Self::of(masks), warnings)
     }
 }
 
@@ -76,21 +86,22 @@ fn holds_settings(name: &str) -> bool {
     (name.starts_with(".env") || name.ends_with(".env")) && !pattern!("example|sample|template").is_match(name)
 }
 
-/// Returns whether any part was left out.
-fn search_scripts(workspace: &Workspace, mut scripts: Vec<Script>, masks: &mut Vec<Mask>) -> bool {
-    let Some(root) = scripts.first().and_then(|_| workspace.locate("", Intent::Read).ok()) else { return false };
+/// Returns a warning if a part was left out.
+fn search_scripts(workspace: &Workspace, mut scripts: Vec<Script>, masks: &mut Vec<Mask>) -> Option<&'static str> {
+    let root = scripts.first().and_then(|_| workspace.locate("", Intent::Read).ok())?;
     // What is left out is then a dump or a bundle, rather than what people write.
     scripts.sort_by_key(|script| script.bytes);
-    let (mut bytes_read, mut is_any_cut) = (0, false);
+    let (mut bytes_read, mut warning) = (0, None);
     for Script { path, bytes, search } in scripts {
         bytes_read += bytes.min(MAX_SCRIPT_BYTES);
-        if bytes_read > MAX_CODE_BYTES || masks.len() > MAX_MASKS {
-            return true;
+        if bytes_read > MAX_CODE_BYTES {
+            return Some(TOO_MUCH_CODE);
         }
-        is_any_cut |= bytes > MAX_SCRIPT_BYTES;
-        masks.extend(root.listed(path).and_then(|it| text_of(&it, MAX_SCRIPT_BYTES)).map_or_default(|it| search(&it)));
+        warning = (bytes > MAX_SCRIPT_BYTES).then_some(TOO_LONG);
+        let text = root.listed(path).filter(|_| masks.len() <= MAX_MASKS).and_then(|it| text_of(&it, MAX_SCRIPT_BYTES));
+        masks.extend(text.map_or_default(|text| search(&text)));
     }
-    is_any_cut
+    warning
 }
 
 fn text_of(place: &Place, max_bytes: usize) -> Option<String> {
