@@ -239,11 +239,11 @@ fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
         [b"# caf\xe9\r\nDB_PASSWORD=hunter2\r\nnot a setting\r\nstripe_key=\"", KEY.as_bytes(), b"\"\r\n"].concat();
     let it = setup()
         .file("workspace/app/.env.local", &text)
-        .file("workspace/prod.env", utf16("DB_PASSWORD=w1de"))
+        .file("workspace/prod.ENV", utf16("DB_PASSWORD=w1de"))
         .file("workspace/.env.example", "DB_PASSWORD=anything");
     let steps = [
         call("Read", json!({"path": "app/.env.local"})),
-        call("Read", json!({"path": "prod.env"})),
+        call("Read", json!({"path": "prod.ENV"})),
         bash("grep -a stripe app/.env.local | cut -d= -f2; cat .env.example"),
         call("Write", json!({"path": "new", "content": "DB_PASSWORD=[redacted workspace key]"})),
         bash("echo 'DB_PASSWORD=[redacted workspace key]' > app/.env.local"),
@@ -275,7 +275,7 @@ fn the_logins_of_a_workspace_are_hidden() {
         (".netrc", "machine example.org login me password hunter3\n".to_owned()),
         (".npmrc", format!("//example.org/:_authToken=npm_{}\n", key(3))),
         ("kaggle.json", format!(r#"{{"username":"me","key":"{}"}}"#, key(4))),
-        (".streamlit/secrets.toml", format!("OPENAI_API_KEY = \"sk-{}\"\ndb_password = 'hunter4'\n", key(5))),
+        (".streamlit/secrets.toml", format!("OPENAI_API_KEY = \"sk-{}\"\ndb_password\u{a0}= 'hunter4'\n", key(5))),
         ("id_ed25519", format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----\n", key(6))),
     ];
     let it = files.iter().fold(setup(), |it, (name, text)| it.file(&format!("workspace/{name}"), text));

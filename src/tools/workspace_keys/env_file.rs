@@ -9,7 +9,7 @@ pub fn masks(text: &str) -> Vec<Mask> {
         let (name, value) = dotenv::parse(line).ok()?.into_iter().next()?;
         Some(values::masks(line, &name, &value))
     };
-    text.lines()
+    text.split(['\n', '\r'])
         .map(|line| line.trim_start_matches(['#', ' ', '\t']).trim_end())
         .filter_map(in_line)
         .flatten()
@@ -40,6 +40,7 @@ mod tests {
             ("OPENAI_API_KEY_PROD=8f14e45fceea167a5a36dedd4bea2543", "OPENAI_API_KEY_PROD=*"),
             ("SECRET_KEY=ab3/def6hij9klm2nop5qrs8tuv1wxy", "SECRET_KEY=*"),
             ("R_PASSWORD=$ecretPass", "R_PASSWORD=*"),
+            ("A=1\rDB_PASS=hunter22\rB=2", "A=1\rDB_PASS=*\rB=2"),
             (&pem, &pem.replace(body, "*")),
         ] {
             assert_eq!(shown(line, line), expected);

@@ -46,7 +46,8 @@ fn bare_key(text: &str) -> Vec<Mask> {
 
 /// Each as it is written, its name as a `.env` would spell it, and its value. JSON, TOML, YAML and INI are alike in this.
 fn settings(text: &str) -> impl Iterator<Item = (&str, String, &str)> {
-    let setting = pattern!(r#"([[:word:]-]+)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[][^\s]*))"#);
+    let setting =
+        pattern!(r#"([[:word:]-]+)["']?[ \t\xA0]*[:=][ \t\xA0]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[][^\s]*))"#);
     setting.captures_iter(text).filter_map(|found| {
         let (written, [name, value]) = found.extract();
         // Schemas and translations have such names too.

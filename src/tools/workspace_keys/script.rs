@@ -54,7 +54,7 @@ fn issued_keys(text: &str) -> Vec<Mask> {
 /// Random values after a name, however the language joins the two.
 fn named_keys(text: &str) -> impl Iterator<Item = &str> {
     let named = pattern!(
-        r#"(?-u)(?<word>(?i:key|token|secret|bearer|login)\w*)(?:[\s"'\]=:(<>,&-]|\\[n"]|str\b|[Ss]tring\b)+(?<value>[\w+/.~-]{20,}=*)"#
+        r#"(?-u)(?<word>(?i:key|token|secret|bearer|login)\w*)(?:[\s"'\]=:(<>,&-]|(?u:\xA0)|\\[n"]|str\b|[Ss]tring\b)+(?<value>[\w+/.~-]{20,}=*)"#
     );
     named.captures_iter(text).filter_map(|found| {
         let (word, value) = (found.name("word")?, found.name("value")?.as_str().trim_end_matches('.'));
@@ -85,7 +85,7 @@ fn passwords_in_addresses(text: &str) -> impl Iterator<Item = Mask> {
 /// Assignments, arguments, flags and the defaults of `getenv`.
 fn named_passwords(text: &str, quotes: Quotes) -> impl Iterator<Item = Mask> {
     let named = pattern!(
-        r#"(?<word>(?i-u:pass|pwd)[[:word:]]*)(?:\\?["']\]?)?(?<joint>(?::[ &]*[[:alpha:]]+)? *(?:=>?|:=?|<-|,) *| )(?<quote>\\?["'])?(?<value>[^\s"'`\\]{6,})"#
+        r#"(?<word>(?i-u:pass|pwd)[[:word:]]*)(?:\\?["']\]?)?(?<joint>(?::[ &]*[[:alpha:]]+)?[ \t\xA0]*(?:=>?|:=?|<-|,)[ \t\xA0]*| )(?<quote>\\?["'])?(?<value>[^\s"'`\\]{6,})"#
     );
     // A filter, a test and a reading each have a pass too.
     let names_one = pattern!(
@@ -163,6 +163,8 @@ mod tests {
             ("t_test.R", "census_api_key(\"§\")", KEY),
             ("run.sh", "wandb login §; echo ${K_TOKEN:-§}", KEY),
             ("token.txt", "§\n", KEY),
+            ("a.ini", "api_key\u{a0}= §", KEY),
+            ("a.ini", "password\t=\u{a0}§", "hunter22"),
             ("a.R", "api.key <- \"§\"", KEY),
             ("a.rs", "const API_KEY: &str = \"§\";", KEY),
             ("a.ts", "const mapsApiKey = '§';", "123e4567-e89b-12d3-a456-426614174999"),

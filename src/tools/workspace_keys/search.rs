@@ -41,7 +41,7 @@ impl Masks {
             let turn_ends = names_seen + NAMES_PER_TURN;
             for entry in folder.by_ref().take(NAMES_PER_TURN) {
                 names_seen += 1;
-                let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+                let (path, name) = (entry.path(), entry.file_name().to_string_lossy().to_lowercase());
                 let is_a_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
                 folders
                     .extend((is_a_folder && name != ".git" && !is_generated(&path)).then(|| entries_of(path.clone())));
