@@ -92,7 +92,11 @@ impl Dialogue {
         let (id, sandboxes) = (RunId::new(), &brief.equipment.sandboxes);
         let (history, outputs) = stored.map(|it| (it.conversation, it.outputs)).unwrap_or_default();
         let fresh = brief.trace_folder.as_ref().unwrap_or(&sandboxes.scratch).join(format!("outputs_{}", id.suffix()));
-        let tools = brief.equipment.tools(&id, (brief.workspace.clone(), outputs.unwrap_or(fresh)), &brief.profile);
+        let tools = brief.equipment.tools(
+            id.random_part(),
+            (brief.workspace.clone(), outputs.unwrap_or(fresh)),
+            &brief.profile,
+        );
         let given = history.messages.iter().filter(|it| !matches!(it, Message::Assistant(_)));
         given.map(Message::text).for_each(|text| tools.sources.scan(&text));
         Self { brief, tools, history }

@@ -146,7 +146,7 @@ impl Runs {
         }
         let _ = live.workspace.set(root.clone());
 
-        let tools = equipment.tools(id, (root.clone(), outputs.clone()), &job.profile);
+        let tools = equipment.tools(id.random_part(), (root.clone(), outputs.clone()), &job.profile);
         if *root == directory.default_workspace {
             tools.take_the_workspace_as_new();
         }

@@ -44,10 +44,12 @@ pub fn expired(runs_directory: &Path, retention: &Retention) -> io::Result<Vec<P
     Ok(old.into_keys().collect())
 }
 
-/// With the run's `~`, if that had to stay.
+/// With the run's or its rollout's `~`, if that had to stay.
 pub fn remove(run: &Path) -> io::Result<()> {
     if let Some(id) = run.file_name().and_then(|name| RunId::parse(name.to_str()?)) {
-        let _ = disk::remove_tree(&sandbox::scratch_base().join(id.random_part()));
+        let all = fs::read_dir(sandbox::scratch_base()).into_iter().flatten().flatten();
+        let own = all.filter(|it| it.file_name().to_string_lossy().starts_with(id.random_part()));
+        own.for_each(|it| _ = disk::remove_tree(&it.path()));
     }
     disk::remove_tree(run)
 }

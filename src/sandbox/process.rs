@@ -96,8 +96,10 @@ impl Sandbox {
         let Some(since) = self.supervisor.lock().await.as_ref().map(|it| it.rescued_until) else { return Vec::new() };
         let folders = self.folders.clone();
         let found = pool::run(move || Remains::find(&folders, since)).await;
-        let Remains { unsaved, doubt } =
-            found.unwrap_or_else(|error| Remains::in_doubt(&self.folders, &error.to_string()));
+        let Remains { unsaved, doubt } = found.unwrap_or_else(|error| Remains {
+            unsaved: None,
+            doubt: Some(home::staying(&self.folders, &error.to_string())),
+        });
         let mut warnings = Vec::new();
         if let Some(unsaved) = unsaved {
             warnings.push(self.copy(unsaved).await);

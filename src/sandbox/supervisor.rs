@@ -15,7 +15,7 @@ use rustix::{
 
 use super::{
     Command,
-    home::{Change, Listing, Remains},
+    home::{self, Change, Listing, Remains},
     launcher,
     platform::{self, Gate},
     policy::Policy,
@@ -56,6 +56,7 @@ fn home_may_go(pulse: &UnixStream, policy: &Policy) -> bool {
     let warn = |text: &str| _ = writeln!(io::stderr(), "warning: {}", text.replace(char::is_control, " "));
     if let Some(unsaved) = unsaved {
         if !run_confined(&unsaved.command(&policy.folders), policy).unwrap_or(false) {
+            warn(&home::staying(&policy.folders, "a copy to the workspace failed"));
             return false;
         }
         warn(&unsaved.warning());

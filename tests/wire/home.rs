@@ -82,11 +82,11 @@ fn the_home_stays_if_it_may_hold_a_file_that_has_gone() {
         ("tar cf ~/.cache/backup data.csv && rm data.csv", "home/.cache/backup"),
         ("sed s/1/2/ data.csv >~/.cache/other && rm data.csv", "home/.cache/other"),
         ("cp data.csv ~/.cache; ln -sf ~/.cache/data.csv .", "home/.cache/data.csv"),
-        ("mv data.csv $TMPDIR", "tmp/data.csv"),
+        ("echo 2 >>data.csv; mv data.csv $TMPDIR", "tmp/data.csv"),
     ] {
         let it = setup().file("workspace/data.csv", "1");
         let ran = it.run("run Go.", [bash(&format!("mkdir ~/.cache; {command}")), say("Done.")]);
-        has(ran.exits(0), "no longer has data.csv");
+        has(ran.exits(0), "data.csv may have been moved");
         let folder = kept_home(ran.exits(0));
         assert_eq!(files_below(folder), [place]);
         fs::remove_dir_all(folder).unwrap();
@@ -98,7 +98,7 @@ fn work_within_the_workspace_keeps_no_home() {
     let it = ["a", "b", "set/c", "__pycache__/d", ".git/f"]
         .iter()
         .fold(setup(), |it, name| it.file(&format!("workspace/{name}"), "1"));
-    let work = "mkdir ~/.cache; touch ~/.cache/own; sed -i s/1/2/ a; mv b e; mv set data; rm -r __pycache__ .git/f; cp -p a ~/.cache; echo -n ~ >home";
+    let work = "mkdir ~/.cache; touch ~/.cache/own; sed -i s/1/2/ a; mv b e; echo 2 >>e; mv set data; rm -r __pycache__ .git/f; cp -p a ~/.cache; echo -n ~ >home";
     lacks(it.run("run Go.", [bash(work), say("Done.")]).exits(0), "the run's ~");
     let home = fs::read_to_string(it.home.join("workspace/home")).unwrap();
     let scratch = Path::new(&home).parent().unwrap();
@@ -129,14 +129,30 @@ fn a_follow_up_remembers_what_has_left_the_workspace() {
 }
 
 #[test]
-fn a_kept_home_goes_with_its_run() {
-    let rhea = setup().file("desk/data.csv", "1").start();
-    let steps = [bash("mv data.csv $TMPDIR"), say("Done.")];
-    let reply = rhea.ask(steps, json!({"workspace-root": rhea.home.join("desk")})).json;
-    let folder = kept_home(reply["rhea"]["warnings"][0].as_str().unwrap());
-    assert_eq!(files_below(folder), ["tmp/data.csv"]);
-    rhea.printed("trace prune --keep 0");
-    assert!(!folder.exists());
+fn a_new_repository_does_not_make_up_for_the_old_one() {
+    let it = setup().file("workspace/.git/HEAD", "1");
+    let ran = it.run("run Go.", [bash("touch .git/index; mv .git $TMPDIR; mkdir .git"), say("Done.")]);
+    let folder = kept_home(ran.exits(0));
+    assert_eq!(files_below(folder), ["tmp/.git/HEAD", "tmp/.git/index"]);
+    fs::remove_dir_all(folder).unwrap();
+}
+
+#[test]
+fn one_home_is_kept_and_goes_with_its_run() {
+    for rollouts in ["1", "2"] {
+        let temp = tempfile::tempdir().unwrap();
+        let it = setup().file("desk/data.csv", "1").env("VOTING_ROLLOUTS", rollouts);
+        it.always(|request| if texts(request, "tool").is_empty() { bash("mv data.csv $TMPDIR") } else { say("Done.") });
+        let rhea = it.env("TMPDIR", temp.path().to_str().unwrap()).start();
+        let kept = || files_below(temp.path()).into_iter().filter(|it| it.ends_with("tmp/data.csv")).count();
+        has(
+            &rhea.post(json!({"workspace-root": rhea.home.join("desk")})).json["rhea"]["warnings"].to_string(),
+            "stays in",
+        );
+        assert_eq!(kept(), 1);
+        rhea.printed("trace prune --keep 0");
+        assert_eq!(kept(), 0);
+    }
 }
 
 #[test]

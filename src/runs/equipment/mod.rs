@@ -11,7 +11,6 @@ use std::{
 pub use confinement::{confinement, existing, writable_folder};
 pub use models::{HOW_TO_SET_A_BACKEND, backend, consultant, judge};
 
-use super::RunId;
 use crate::{
     agent::profile::{Profile, ProfileError, Profiles},
     config::{self, AgentFlags, ConfigError, Folders, Reach, Settings},
@@ -100,9 +99,9 @@ impl Equipment {
         Ok(Self { settings, backend, default_model, profiles, role_prompts, sandboxes, reach, web })
     }
 
-    /// For one run or rollout.
-    pub(super) fn tools(&self, id: &RunId, (root, outputs): (PathBuf, PathBuf), profile: &Profile) -> Arc<ToolContext> {
-        let folders = Folders::new(root, outputs, self.sandboxes.scratch.join(id.random_part()));
+    /// For one run or rollout. `name` is that of its temporary folder.
+    pub(super) fn tools(&self, name: &str, (root, outputs): (PathBuf, PathBuf), profile: &Profile) -> Arc<ToolContext> {
+        let folders = Folders::new(root, outputs, self.sandboxes.scratch.join(name));
         let tools = ToolContext::new(
             Workspace::new(folders, self.reach.clone()),
             self.sandboxes.clone(),

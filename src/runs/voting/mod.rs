@@ -55,6 +55,7 @@ struct Rollout {
     report: Report,
     steps: Vec<Step>,
     fork: Fork,
+    scratch: PathBuf,
     changed: Vec<PathBuf>,
     /// Its answer and its changes.
     ballot: (String, [u8; 32]),
@@ -90,6 +91,7 @@ impl Work<'_> {
         let (mut rollouts, fault) = self.roll_out(session, conversation).await;
         rollouts.iter().for_each(|rollout| session.usage += rollout.report.usage);
         if session.is_cancelled() {
+            discard(rollouts).await;
             return (Outcome::Cancelled, Vec::new());
         }
         if let Some(fault) = fault {
@@ -105,6 +107,7 @@ impl Work<'_> {
         }
         let winner = choice::choose(self.voting.method, &rollouts, session, (self.instructions, conversation)).await;
         let Rollout { report: Report { mut outcome, warnings, .. }, steps, fork, .. } = rollouts.swap_remove(winner);
+        discard(rollouts).await;
         warnings.into_iter().for_each(|warning| session.warn(warning));
         if session.is_cancelled() {
             return (Outcome::Cancelled, Vec::new());
@@ -171,7 +174,9 @@ impl Work<'_> {
         })
         .await??;
 
-        let tools = self.equipment.tools(&id, (fork.root.clone(), real.outputs.clone()), self.profile);
+        // It begins like its run's, so that it is pruned with the run.
+        let name = format!("{}_{}", real.scratch.file_name().unwrap_or_default().display(), id.random_part());
+        let tools = self.equipment.tools(&name, (fork.root.clone(), real.outputs.clone()), self.profile);
         tools.sources.learn_from(&self.tools.sources);
         let sinks = trace.into_iter().map(|trace| Box::new(trace) as Box<dyn Sink>).collect();
         let (mut session, steps) = parent.fork(number, self.voting.rollouts, sinks);
@@ -197,9 +202,15 @@ impl Work<'_> {
             report,
             steps: steps.try_iter().collect(),
             fork,
+            scratch: tools.workspace.folders.scratch.clone(),
             changed,
         })
     }
+}
+
+/// A home may have stayed for a file that left the copy, but the real workspace still has that file.
+async fn discard(rollouts: Vec<Rollout>) {
+    let _ = pool::run(move || rollouts.iter().for_each(|rollout| _ = disk::remove_tree(&rollout.scratch))).await;
 }
 
 fn texts_in(message: &mut Message) -> Vec<&mut String> {

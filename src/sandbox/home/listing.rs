@@ -6,7 +6,7 @@ use std::{
     io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use serde::{Deserialize, Serialize};
@@ -33,10 +33,13 @@ impl Stamp {
     }
 }
 
+/// What a rename or an edit keeps: an inode's number, and its birth, since numbers are used again.
+type Identity = (u64, Option<SystemTime>);
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Listing {
-    /// The inode and the stamp of each path from the workspace.
-    entries: BTreeMap<String, (u64, Stamp)>,
+    /// By their paths from the workspace.
+    entries: BTreeMap<String, (Identity, Stamp)>,
     protected: Vec<PathBuf>,
     is_cut: bool,
 }
@@ -44,9 +47,9 @@ pub struct Listing {
 /// How the workspace has changed since it was listed.
 pub struct Difference {
     pub present: HashSet<Stamp>,
-    /// What is no longer there as it was. Another file may have taken its name.
+    /// What is no longer there. Another file may have taken its name.
     pub departed: HashSet<Stamp>,
-    /// The files and repositories whose names have gone too. `None` if the workspace is too large to tell.
+    /// The files whose names have gone too, and the repositories. `None` if the workspace is too large to tell.
     pub gone: Option<Vec<(String, Stamp)>>,
 }
 
@@ -85,7 +88,7 @@ impl Listing {
                 entries.skip_current_dir();
             }
             let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-            listing.entries.insert(name, (found.ino(), Stamp::of(&found)));
+            listing.entries.insert(name, ((found.ino(), found.created().ok()), Stamp::of(&found)));
         }
         listing
     }
@@ -96,19 +99,17 @@ impl Difference {
     pub fn find(folders: &Folders) -> Self {
         let before = Listing::saved(folders);
         let now = Listing::of(&folders.root, before.protected);
-        // By inode, since a file may have been renamed within the workspace.
-        let unchanged: HashSet<_> = now.entries.values().collect();
-        let has_departed = |(path, entry): &(&String, &(u64, Stamp))| match entry {
-            (inode, Stamp::Folder(_)) if now.entries.get(*path).is_some_and(|it| it.0 == *inode) => false,
-            _ => !unchanged.contains(entry),
-        };
-        let departed = Vec::from_iter(before.entries.iter().filter(has_departed));
-        let gone = departed.iter().filter(|(path, (_, stamp))| {
-            (matches!(stamp, Stamp::File(..)) || is_a_repository(path.as_ref())) && !now.entries.contains_key(*path)
+        let identities: HashSet<_> = now.entries.values().map(|(identity, _)| identity).collect();
+        let departed =
+            Vec::from_iter(before.entries.iter().filter(|(_, (identity, _))| !identities.contains(identity)));
+        let gone = departed.iter().filter(|(path, (_, stamp))| match stamp {
+            // Many programs edit a file by putting a new one in its place.
+            Stamp::File(..) => !now.entries.contains_key(*path),
+            Stamp::Folder(_) => is_a_repository(path.as_ref()),
         });
         let is_cut = before.is_cut || (now.is_cut && !departed.is_empty());
         Self {
-            present: unchanged.iter().map(|(_, stamp)| *stamp).collect(),
+            present: now.entries.values().map(|(_, stamp)| *stamp).collect(),
             departed: departed.iter().map(|(_, (_, stamp))| *stamp).collect(),
             gone: (!is_cut).then(|| gone.map(|(path, (_, stamp))| ((*path).clone(), *stamp)).collect()),
         }

@@ -54,18 +54,14 @@ pub struct Unsaved {
 impl Remains {
     /// Blocks.
     pub fn find(folders: &Folders, rescued_until: Change) -> Self {
-        if last_change(&folders.scratch, |_| true).is_none() {
+        if !has_files(&folders.scratch) {
             return Self::default();
         }
         let workspace = Difference::find(folders);
         let (mut kept, is_any_left) = sort_out(folders, &workspace);
-        let doubt = doubt(folders, &workspace, &kept, is_any_left);
+        let doubt = (is_any_left || has_files(&folders.temp)).then(|| doubt(&workspace, &kept)).flatten();
         kept.retain(|(_, at)| *at > rescued_until);
-        Self { unsaved: Unsaved::of(folders, &kept), doubt }
-    }
-
-    pub fn in_doubt(folders: &Folders, why: &str) -> Self {
-        Self { unsaved: None, doubt: Some(staying(folders, why)) }
+        Self { unsaved: Unsaved::of(folders, &kept), doubt: doubt.map(|why| staying(folders, &why)) }
     }
 }
 
@@ -100,11 +96,12 @@ impl Unsaved {
 
 /// What to copy, and whether any file is left besides.
 fn sort_out(folders: &Folders, workspace: &Difference) -> (Vec<(PathBuf, Change)>, bool) {
-    let (home, began) = (&folders.home, folders.scratch.metadata().and_then(|it| it.modified()).ok());
+    let (home, began) = (&folders.home, folders.scratch.metadata().and_then(|it| it.created()).ok());
     let was_moved_in = |found: Metadata| {
-        let (stamp, edited) = (Stamp::of(&found), found.modified().ok());
-        let was_edited_elsewhere = found.is_file() && began <= edited && edited < found.created().ok();
-        workspace.departed.contains(&stamp) || (was_edited_elsewhere && !workspace.present.contains(&stamp))
+        let (stamp, born, edited) = (Stamp::of(&found), found.created().ok(), found.modified().ok());
+        let was_made_here = began <= born && born <= edited;
+        let is_the_runs_work = found.is_file() && began <= edited && !workspace.present.contains(&stamp);
+        !was_made_here && (workspace.departed.contains(&stamp) || is_the_runs_work)
     };
     let (mut entries, mut kept, mut is_any_left) = (walk(home).min_depth(1).into_iter(), Vec::new(), false);
     let mut programs_folder = None::<PathBuf>;
@@ -128,29 +125,26 @@ fn sort_out(folders: &Folders, workspace: &Difference) -> (Vec<(PathBuf, Change)
     (kept, is_any_left)
 }
 
-/// A file that was edited and renamed, or packed, cannot be told from a program's own.
-fn doubt(folders: &Folders, workspace: &Difference, kept: &[(PathBuf, Change)], is_any_left: bool) -> Option<String> {
-    let Some(gone) = &workspace.gone else {
-        return is_any_left.then(|| staying(folders, "the workspace is too large to tell whether it has lost a file"));
-    };
-    gone.first()?;
-    let (mut copied, temporary) = (stamps_in(kept.iter().map(|(path, _)| path)), stamps_in([&folders.temp]));
-    let mut is_copied = |stamp| copied.get_mut(stamp).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-    let lost = gone.iter().filter(|(_, stamp)| !is_copied(stamp) && (is_any_left || temporary.contains_key(stamp)));
-    let names = Vec::from_iter(lost.map(|(path, _)| path.as_str())).join(", ");
-    (!names.is_empty()).then(|| staying(folders, &format!("the workspace no longer has {}", excerpt(&names, 200))))
+/// A file that was edited or packed on its way cannot be told from a program's own.
+fn doubt(workspace: &Difference, kept: &[(PathBuf, Change)]) -> Option<String> {
+    let Some(gone) = &workspace.gone else { return Some("the workspace is too large to watch".to_owned()) };
+    // Files from one archive may share a stamp, so each copy makes up for one alone.
+    let mut lost = HashMap::<Stamp, Vec<&str>>::new();
+    gone.iter().for_each(|(path, stamp)| lost.entry(*stamp).or_default().push(path));
+    for copy in kept.iter().flat_map(|(path, _)| walk(path)).flatten().flat_map(|it| it.path().symlink_metadata()) {
+        lost.get_mut(&Stamp::of(&copy)).and_then(Vec::pop);
+    }
+    let mut names = Vec::from_iter(lost.into_values().flatten());
+    names.sort_unstable();
+    (!names.is_empty()).then(|| format!("{} may have been moved rather than deleted", excerpt(&names.join(", "), 200)))
 }
 
-fn staying(folders: &Folders, why: &str) -> String {
+pub fn staying(folders: &Folders, why: &str) -> String {
     format!("{why}, so what the run left in ~ and $TMPDIR stays in {}", folders.scratch.display())
 }
 
-/// With how many files have each.
-fn stamps_in<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> HashMap<Stamp, usize> {
-    let mut counts = HashMap::new();
-    let entries = paths.into_iter().flat_map(|path| walk(path)).flatten().flat_map(|it| it.path().symlink_metadata());
-    entries.for_each(|found| *counts.entry(Stamp::of(&found)).or_default() += 1);
-    counts
+fn has_files(folder: &Path) -> bool {
+    walk(folder).into_iter().flatten().any(|it| it.file_type().is_file())
 }
 
 /// `None` if there is no file to keep.
