@@ -1,6 +1,6 @@
 //! What a run leaves in its private `~`.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -129,11 +129,18 @@ fn a_follow_up_remembers_what_has_left_the_workspace() {
 }
 
 #[test]
-fn a_new_repository_does_not_make_up_for_the_old_one() {
+fn no_other_folder_makes_up_for_a_repository() {
     let it = setup().file("workspace/.git/HEAD", "1");
-    let ran = it.run("run Go.", [bash("touch .git/index; mv .git $TMPDIR; mkdir .git"), say("Done.")]);
+    fs::File::open(it.home.join("workspace/.git")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let ran = it.run(
+        "run Go.",
+        [
+            bash("mkdir -p ~/.cache/a; touch ~/.cache/a/b .git/a; touch -d @0 ~/.cache/a; mv .git $TMPDIR; mkdir .git"),
+            say("Done."),
+        ],
+    );
     let folder = kept_home(ran.exits(0));
-    assert_eq!(files_below(folder), ["tmp/.git/HEAD", "tmp/.git/index"]);
+    assert_eq!(files_below(folder), ["home/.cache/a/b", "tmp/.git/HEAD", "tmp/.git/a"]);
     fs::remove_dir_all(folder).unwrap();
 }
 
@@ -150,7 +157,13 @@ fn one_home_is_kept_and_goes_with_its_run() {
             "stays in",
         );
         assert_eq!(kept(), 1);
-        rhea.printed("trace prune --keep 0");
+        let mut prune = Command::new(env!("CARGO_BIN_EXE_rhea"));
+        prune
+            .args(["trace", "prune", "--keep", "0"])
+            .current_dir(&rhea.home)
+            .env("TMPDIR", temp.path())
+            .output()
+            .unwrap();
         assert_eq!(kept(), 0);
     }
 }

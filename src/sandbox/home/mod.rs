@@ -131,7 +131,9 @@ fn doubt(workspace: &Difference, kept: &[(PathBuf, Change)]) -> Option<String> {
     // Files from one archive may share a stamp, so each copy makes up for one alone.
     let mut lost = HashMap::<Stamp, Vec<&str>>::new();
     gone.iter().for_each(|(path, stamp)| lost.entry(*stamp).or_default().push(path));
-    for copy in kept.iter().flat_map(|(path, _)| walk(path)).flatten().flat_map(|it| it.path().symlink_metadata()) {
+    // A folder's stamp is too weak to vouch for a repository.
+    let copies = kept.iter().flat_map(|(path, _)| walk(path)).flatten().flat_map(|it| it.path().symlink_metadata());
+    for copy in copies.filter(Metadata::is_file) {
         lost.get_mut(&Stamp::of(&copy)).and_then(Vec::pop);
     }
     let mut names = Vec::from_iter(lost.into_values().flatten());
