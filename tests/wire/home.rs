@@ -82,6 +82,7 @@ fn the_home_stays_if_it_may_hold_a_file_that_has_gone() {
         ("tar cf ~/.cache/backup data.csv && rm data.csv", "home/.cache/backup"),
         ("sed s/1/2/ data.csv >~/.cache/other && rm data.csv", "home/.cache/other"),
         ("cp data.csv ~/.cache; ln -sf ~/.cache/data.csv .", "home/.cache/data.csv"),
+        ("mv data.csv $TMPDIR/old; echo 2 >data.csv", "tmp/old"),
         ("echo 2 >>data.csv; mv data.csv $TMPDIR", "tmp/data.csv"),
     ] {
         let it = setup().file("workspace/data.csv", "1");

@@ -1,7 +1,7 @@
 //! What a workspace held before a run's commands, so that what they take out of it is missed.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{HashMap, HashSet},
     fs::{self, Metadata},
     io,
     os::unix::fs::MetadataExt,
@@ -39,7 +39,7 @@ type Identity = (u64, Option<SystemTime>);
 #[derive(Default, Serialize, Deserialize)]
 pub struct Listing {
     /// By their paths from the workspace.
-    entries: BTreeMap<String, (Identity, Stamp)>,
+    entries: HashMap<String, (Identity, Stamp)>,
     protected: Vec<PathBuf>,
     is_cut: bool,
 }
@@ -49,7 +49,7 @@ pub struct Difference {
     pub present: HashSet<Stamp>,
     /// What is no longer there. Another file may have taken its name.
     pub departed: HashSet<Stamp>,
-    /// The files whose names have gone too, and the repositories. `None` if the workspace is too large to tell.
+    /// The repositories, and the files that were not simply replaced. `None` if the workspace is too large to tell.
     pub gone: Option<Vec<(String, Stamp)>>,
 }
 
@@ -62,7 +62,7 @@ impl Listing {
     /// The runs of a conversation share a home, so it adds to what was saved before. Blocks.
     pub fn save(folders: &Folders, protected: Vec<PathBuf>) -> io::Result<()> {
         let (mut listing, earlier) = (Self::of(&folders.root, protected), Self::saved(folders));
-        listing.entries = earlier.entries.into_iter().chain(listing.entries).collect();
+        earlier.entries.into_iter().for_each(|(path, entry)| _ = listing.entries.entry(path).or_insert(entry));
         listing.is_cut |= earlier.is_cut;
         folders.scratch.parent().map(disk::create_own).transpose()?;
         fs::write(Self::path(folders), serde_json::to_vec(&listing)?)
@@ -102,9 +102,10 @@ impl Difference {
         let identities: HashSet<_> = now.entries.values().map(|(identity, _)| identity).collect();
         let departed =
             Vec::from_iter(before.entries.iter().filter(|(_, (identity, _))| !identities.contains(identity)));
+        let put_aside: HashSet<_> = super::stamps_below(&folders.temp).collect();
         let gone = departed.iter().filter(|(path, (_, stamp))| match stamp {
             // Many programs edit a file by putting a new one in its place.
-            Stamp::File(..) => !now.entries.contains_key(*path),
+            Stamp::File(..) => !now.entries.contains_key(*path) || put_aside.contains(stamp),
             Stamp::Folder(_) => is_a_repository(path.as_ref()),
         });
         let is_cut = before.is_cut || (now.is_cut && !departed.is_empty());

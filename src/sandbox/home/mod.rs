@@ -131,10 +131,8 @@ fn doubt(workspace: &Difference, kept: &[(PathBuf, Change)]) -> Option<String> {
     // Files from one archive may share a stamp, so each copy makes up for one alone.
     let mut lost = HashMap::<Stamp, Vec<&str>>::new();
     gone.iter().for_each(|(path, stamp)| lost.entry(*stamp).or_default().push(path));
-    // A folder's stamp is too weak to vouch for a repository.
-    let copies = kept.iter().flat_map(|(path, _)| walk(path)).flatten().flat_map(|it| it.path().symlink_metadata());
-    for copy in copies.filter(Metadata::is_file) {
-        lost.get_mut(&Stamp::of(&copy)).and_then(Vec::pop);
+    for copy in kept.iter().flat_map(|(path, _)| stamps_below(path)) {
+        lost.get_mut(&copy).and_then(Vec::pop);
     }
     let mut names = Vec::from_iter(lost.into_values().flatten());
     names.sort_unstable();
@@ -143,6 +141,12 @@ fn doubt(workspace: &Difference, kept: &[(PathBuf, Change)]) -> Option<String> {
 
 pub fn staying(folders: &Folders, why: &str) -> String {
     format!("{why}, so what the run left in ~ and $TMPDIR stays in {}", folders.scratch.display())
+}
+
+/// Of files alone, since a folder's is too weak to vouch for a repository.
+fn stamps_below(path: &Path) -> impl Iterator<Item = Stamp> {
+    let all = walk(path).into_iter().flatten().flat_map(|it| it.path().symlink_metadata());
+    all.filter(Metadata::is_file).map(|found| Stamp::of(&found))
 }
 
 fn has_files(folder: &Path) -> bool {
