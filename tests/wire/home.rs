@@ -1,6 +1,6 @@
 //! What a run leaves in its private `~`.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, os::unix::process::CommandExt, path::Path, process::Command};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -170,11 +170,20 @@ fn one_home_is_kept_and_goes_with_its_run() {
 }
 
 #[test]
+#[allow(unsafe_code)]
 fn a_kill_loses_none_of_it() {
     for signal in [Signal::KILL, Signal::HUP] {
         let it = setup().file("workspace/data.csv", "1");
         it.backend.script([bash("mkdir ~/.cache; mv data.csv ~/.cache; echo -n ~ >note; mv note home; sleep 60")]);
-        let (mut rhea, workspace) = (it.program("run Go.").spawn().unwrap(), it.home.join("workspace"));
+        let mut program = it.program("run Go.");
+        // SAFETY: `signal` may be called between fork and exec. Under `nohup` the hang-up would be ignored.
+        unsafe {
+            program.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let (mut rhea, workspace) = (program.spawn().unwrap(), it.home.join("workspace"));
         drop(rhea.stdin.take());
         eventually(|| workspace.join("home").exists());
         kill_process(Pid::from_child(&rhea), signal).unwrap();
