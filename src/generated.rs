@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-const NAMES: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
+pub fn holds_packages(folder: &Path) -> bool {
+    ["node_modules", "site-packages", "__pycache__"].iter().any(|name| folder.ends_with(name))
+}
 
-/// Whether a folder holds installed packages or the products of a build. Blocks.
-pub fn is_generated(folder: &Path) -> bool {
+/// Such as the products of a build. Blocks.
+pub fn is_a_cache(folder: &Path) -> bool {
     let has = |name| folder.join(name).exists();
     // uv tags its environments, and an environment's own folder may hold a project too.
-    NAMES.iter().any(|name| folder.ends_with(name)) || (has("CACHEDIR.TAG") && !has("pyvenv.cfg"))
+    has("CACHEDIR.TAG") && !has("pyvenv.cfg")
 }

@@ -239,6 +239,7 @@ fn keys_in_the_env_files_of_a_workspace_are_hidden_and_spared() {
         [b"# caf\xe9\r\nDB_PASSWORD=hunter2\r\nnot a setting\r\nstripe_key=\"", KEY.as_bytes(), b"\"\r\n"].concat();
     let it = setup()
         .file("workspace/app/.env.local", &text)
+        .file("workspace/app/CACHEDIR.TAG", "")
         .file("workspace/prod.ENV", utf16("DB_PASSWORD=w1de"))
         .file("workspace/.env.example", "DB_PASSWORD=anything");
     let steps = [

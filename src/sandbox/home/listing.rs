@@ -12,7 +12,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::{config::Folders, disk, generated::is_generated};
+use crate::{
+    config::Folders,
+    disk,
+    generated::{holds_packages, is_a_cache},
+};
 
 const MAX_NAMES: usize = 100_000;
 /// For a slow or distant disk.
@@ -84,7 +88,7 @@ impl Listing {
             // What a link leads to is listed under its own name.
             let Some(found) = path.symlink_metadata().ok().filter(|it| it.is_file() || it.is_dir()) else { continue };
             let is_protected = listing.protected.iter().any(|it| it == path);
-            if found.is_dir() && (is_protected || is_a_repository(path) || is_generated(path)) {
+            if found.is_dir() && (is_protected || is_a_repository(path) || holds_packages(path) || is_a_cache(path)) {
                 entries.skip_current_dir();
             }
             let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();

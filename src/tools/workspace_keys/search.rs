@@ -4,7 +4,7 @@ use std::{collections::VecDeque, fs, io::Read, path::PathBuf};
 
 use super::{Mask, Masks, Search, env_file, login_file, private_keys, script};
 use crate::{
-    generated::is_generated,
+    generated::holds_packages,
     text::pattern,
     workspace::{Intent, Place, Workspace},
 };
@@ -43,8 +43,9 @@ impl Masks {
                 names_seen += 1;
                 let (path, name) = (entry.path(), entry.file_name().to_string_lossy().to_lowercase());
                 let is_a_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                folders
-                    .extend((is_a_folder && name != ".git" && !is_generated(&path)).then(|| entries_of(path.clone())));
+                folders.extend(
+                    (is_a_folder && name != ".git" && !holds_packages(&path)).then(|| entries_of(path.clone())),
+                );
                 let (path, search): (_, Search) = match is_a_folder {
                     true if name == ".git" => (path.join("config"), login_file::masks),
                     false if holds_settings(&name) => (path, env_file::masks),
